@@ -1,0 +1,2 @@
+sanitize_sources = files()
+subdir('schema')

@@ -1,0 +1,1 @@
+sanitize_sources += files()
