@@ -8,6 +8,7 @@
 #define SANDBOX_SANITIZE_H
 
 #include <sandbox/common.h>
+#include <sandbox/schema.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -67,7 +68,7 @@ SBX_API int sbx_sanitize(const sbx_sanitizer_t *sanitizer, const void *data, siz
 
 /**
  * Starts a stream. Secrets are compiled for a sanitizer's first filter and shared with the later
- * ones, which cost one small allocation. Gives -ENOMEM or -EINVAL.
+ * ones, which cost very little. Gives -ENOMEM or -EINVAL.
  */
 SBX_API int sbx_filter_new(const sbx_sanitizer_t *sanitizer, sbx_filter_t **filter);
 
@@ -109,8 +110,8 @@ SBX_API void sbx_filter_free(sbx_filter_t *filter);
 /**
  * Turns an untrusted path into a name that is safe to show and to create beneath a folder: clean
  * text on one line, relative, without secrets, and with no part that is empty, is "." or "..", or
- * starts with "-". It has at most 1024 bytes, and each part at most 255. Different paths can give
- * the same name. Of the options, only `secret` and `redact-tokens` apply.
+ * starts with "-" or "~". It has at most 1024 bytes, and each part at most 255. Different paths can
+ * give the same name. Of the options, only `secret` and `redact-tokens` apply.
  *
  * *name is the caller's to free(). Gives -ENOMEM or -EINVAL.
  */

@@ -1,2 +1,21 @@
-sanitize_sources = files()
+sanitize_sources = files(
+  'automaton.c',
+  'decode.c',
+  'encode.c',
+  'encode_csv.c',
+  'encode_markdown.c',
+  'filter.c',
+  'forms.c',
+  'media_type.c',
+  'name.c',
+  'name_set.c',
+  'plain.c',
+  'progress.c',
+  'redact.c',
+  'resync.c',
+  'sanitizer.c',
+  'secrets.c',
+  'text.c',
+  'tokens.c',
+)
 subdir('schema')
