@@ -1,5 +1,6 @@
 # Benchmarks: each prints ratios measured in one run.
-benchmark('sanitize',
-  executable('bench-sanitize', 'sanitize.c',
-    dependencies: [internal_dep, cc.find_library('m', required: false)]),
-  timeout: 300)
+foreach name : ['sanitize', 'schema']
+  benchmark(name,
+    executable('bench-' + name, name + '.c', dependencies: [internal_dep, cc.find_library('m')]),
+    timeout: 300)
+endforeach
