@@ -160,6 +160,26 @@ static int scan_until(struct scan *scan, size_t end)
 	return 0;
 }
 
+/* jansson calls these an invalid token, but programs print them often enough to deserve a name. */
+static const char *common_mistake(const struct scan *scan, size_t token)
+{
+	static const char *const mistakes[][2] = {
+		{ "NaN", "not JSON: NaN is not a number in JSON; write null" },
+		{ "Infinity", "not JSON: Infinity is not a number in JSON; write null" },
+		{ "-Infinity", "not JSON: -Infinity is not a number in JSON; write null" },
+		{ "'", "not JSON: strings need double quotes; in Python, use json.dumps" },
+		{ "```", "not JSON: a Markdown fence; give the value alone" },
+		{ "//", "not JSON: comments are not allowed" },
+		{ "/*", "not JSON: comments are not allowed" },
+	};
+
+	for (size_t i = 0; token < scan->size && i < ARRAY_SIZE(mistakes); i++)
+		if (scan->size - token >= strlen(mistakes[i][0]) &&
+		    memcmp(scan->text + token, mistakes[i][0], strlen(mistakes[i][0])) == 0)
+			return mistakes[i][1];
+	return NULL;
+}
+
 static int refuse_syntax(struct scan *scan, json_error_t *error)
 {
 	static const char *const reasons[] = {
@@ -181,6 +201,9 @@ static int refuse_syntax(struct scan *scan, json_error_t *error)
 	/* Leave out the excerpt: it is raw, and may be part of a secret. */
 	char *excerpt = strstr(error->text, " near '");
 
+	if (excerpt && code == json_error_invalid_syntax)
+		known = common_mistake(scan,
+				       error->position - strlen(excerpt) + strlen(" near ''"));
 	if (excerpt)
 		*excerpt = '\0';
 	snprintf(reason, sizeof(reason), "%s%s (line %d, column %d)",
