@@ -18,7 +18,7 @@ struct encoder {
 	bool opened;
 	struct buffer held; /* the start of the text, where the opening depends on it */
 	struct {
-		char mark;
+		uint8_t mark;
 		size_t size;
 		size_t run; /* how many marks in a row the text so far ends with */
 		bool mid_line;

@@ -11,7 +11,7 @@
 /* cmark keeps a fence's length in one byte, so 255 marks close any longer fence too. */
 #define LONGEST_FENCE 255
 
-static size_t longest_run(struct bytes text, char mark)
+static size_t longest_run(struct bytes text, uint8_t mark)
 {
 	size_t longest = 0;
 
