@@ -1,0 +1,114 @@
+#include "policy/options.h"
+
+#include <ctype.h>
+#include <stdbool.h>
+#include <string.h>
+
+#include "policy/layers.h"
+#include "util/error.h"
+#include "util/path.h"
+
+int option_split_mount(const char *value, char *source, char *target)
+{
+	const char *split = NULL;
+
+	for (const char *at = value; (at = strstr(at, ":/")); at++)
+		split = at;
+	TRY(path_format(source, "%.*s", (int)(split ? split - value : PATH_MAX), value));
+	TRY(path_format(target, "%s", split ? split + 1 : value));
+	return *source ? 0 : fail_with(EINVAL, "expected PATH or PATH:AS");
+}
+
+static int check_mount(const char *value)
+{
+	char source[PATH_MAX], target[PATH_MAX];
+
+	return option_split_mount(value, source, target);
+}
+
+static int check_variable(const char *value)
+{
+	const char *sign = strchr(value, '=');
+
+	return sign && sign != value ? 0 : fail_with(EINVAL, "expected NAME=VALUE");
+}
+
+static int check_layer(const char *value)
+{
+	return layers_named(value) ? 0 : fail_with(EINVAL, "expected one of " LAYER_CHOICES);
+}
+
+#define LIMIT (FOR_JOB | IS_LIMIT)
+#define CLEANING (FOR_JOB | HOST_ONLY)
+#define CHOICES(...) .choices = ((const char *const[]){ __VA_ARGS__, NULL })
+
+const struct option options[OPTION_COUNT] = {
+	[OPTION_TIMEOUT] = { "timeout", KIND_TIME, LIMIT | MAY_BE_NONE, "30s",
+			     "wall-clock time of a run", "1ms", "8760h" },
+	[OPTION_CPU_TIME] = { "cpu-time", KIND_TIME, LIMIT | MAY_BE_NONE, "none",
+			      "CPU time of all its processes", "1ms", "8760h" },
+	[OPTION_MEMORY] = { "memory", KIND_SIZE, LIMIT, "512M",
+			    "memory of the whole sandbox, scratch files included", "4M", "64T" },
+	[OPTION_PROCESSES] = { "processes", KIND_COUNT, LIMIT, "128",
+			       "processes and threads at one time", "1", "1000000" },
+	[OPTION_CPUS] = { "cpus", KIND_NUMBER, LIMIT, "1", "CPU share, in cores", "0.01", "4096" },
+	[OPTION_DISK] = { "disk", KIND_SIZE, LIMIT, "256M",
+			  "scratch space; also one inode for each 4K of it", "64K", "64T" },
+	[OPTION_IO_RATE] = { "io-rate", KIND_SIZE, LIMIT | MAY_BE_NONE, "none",
+			     "block I/O per second, each way and for each disk", "4K", "1T" },
+	[OPTION_OUTPUT] = { "output", KIND_SIZE, LIMIT, "1M",
+			    "bytes kept of each stream: its start and its end", "1", "1G" },
+	[OPTION_MAX_FILES] = { "max-files", KIND_COUNT, LIMIT, "10000",
+			       "generated files that come back", "0", "1000000" },
+	[OPTION_MAX_FILE_BYTES] = { "max-file-bytes", KIND_SIZE, LIMIT, "64M",
+				    "total size of the generated files that come back", "0",
+				    "16G" },
+	[OPTION_READ] = { "read", KIND_LIST, 0, NULL, "host PATH or PATH:AS, shown read-only",
+			  .check = check_mount },
+	[OPTION_WRITE] = { "write", KIND_LIST, 0, NULL, "host PATH or PATH:AS, shown writable",
+			   .check = check_mount },
+	[OPTION_ENV] = { "env", KIND_LIST, FOR_JOB | WITH_JOB, NULL,
+			 "NAME=VALUE for the program; nothing is inherited",
+			 .check = check_variable },
+	[OPTION_PYTHON] = { "python", KIND_TEXT, 0, NULL,
+			    "Python interpreter, venv or prefix; else the system's, else PATH's" },
+	[OPTION_NODE] = { "node", KIND_TEXT, 0, NULL,
+			  "Node interpreter or prefix; else the system's, else PATH's" },
+	[OPTION_SANITIZE] = { "sanitize", KIND_SWITCH, CLEANING, "on",
+			      "remove terminal sequences, controls and hidden text from the "
+			      "output" },
+	[OPTION_SECRET] = { "secret", KIND_LIST, CLEANING, NULL,
+			    "value to redact from the output" },
+	[OPTION_REDACT_TOKENS] = { "redact-tokens", KIND_SWITCH, CLEANING, "off",
+				   "also redact well-known token and private key formats" },
+	[OPTION_COLLAPSE_PROGRESS] = { "collapse-progress", KIND_SWITCH, CLEANING, "off",
+				       "keep only the last state of a progress bar" },
+	[OPTION_SCHEMA] = { "schema", KIND_TEXT, CLEANING, NULL,
+			    "file with a JSON Schema that stdout must fit" },
+	[OPTION_SCHEMA_JSON] = { "schema-json", KIND_TEXT, CLEANING, NULL,
+				 "the same schema, inline" },
+	[OPTION_PREPARE] = { "prepare", KIND_COUNT, 0, "1", "sandboxes kept ready", "0", "64" },
+	[OPTION_PROVIDER] = { "provider", KIND_CHOICE, HOST_ONLY, "native",
+			      "what supplies the boundary", CHOICES("native") },
+	[OPTION_CGROUP] = { "cgroup", KIND_TEXT, 0, NULL,
+			    "parent cgroup, or none to use no cgroup; else the process's own" },
+	[OPTION_REQUIRE] = { "require", KIND_LIST, 0, NULL,
+			     "layer without which to refuse: " LAYER_CHOICES,
+			     .check = check_layer },
+};
+
+static bool same_key(const char *given, const char *key)
+{
+	for (; *given && *key; given++, key++)
+		if ((*given == '_' ? '-' : tolower((unsigned char)*given)) != *key)
+			return false;
+	return *given == *key;
+}
+
+int option_find(const char *key)
+{
+	for (int id = 0; id < OPTION_COUNT; id++)
+		if (same_key(key, options[id].key))
+			return id;
+	return fail_with(EINVAL, "unknown option '%.100s'; `sbx run --help` lists them", key);
+}

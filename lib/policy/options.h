@@ -1,0 +1,76 @@
+/* The one table behind sbx_config_set, sbx_job_set, flags, policy files and --help. */
+#pragma once
+
+#include <stdint.h>
+
+enum option_id {
+	OPTION_TIMEOUT,
+	OPTION_CPU_TIME,
+	OPTION_MEMORY,
+	OPTION_PROCESSES,
+	OPTION_CPUS,
+	OPTION_DISK,
+	OPTION_IO_RATE,
+	OPTION_OUTPUT,
+	OPTION_MAX_FILES,
+	OPTION_MAX_FILE_BYTES,
+	OPTION_READ,
+	OPTION_WRITE,
+	OPTION_ENV,
+	OPTION_PYTHON,
+	OPTION_NODE,
+	OPTION_SANITIZE,
+	OPTION_SECRET,
+	OPTION_REDACT_TOKENS,
+	OPTION_COLLAPSE_PROGRESS,
+	OPTION_SCHEMA,
+	OPTION_SCHEMA_JSON,
+	OPTION_PREPARE,
+	OPTION_PROVIDER,
+	OPTION_CGROUP,
+	OPTION_REQUIRE,
+	OPTION_COUNT,
+};
+
+enum option_kind {
+	KIND_TIME,   /* microseconds */
+	KIND_SIZE,   /* bytes */
+	KIND_COUNT,  /* a whole number */
+	KIND_NUMBER, /* thousandths */
+	KIND_SWITCH, /* 0 or 1 */
+	KIND_CHOICE, /* the index in `choices` */
+	KIND_TEXT,
+	KIND_LIST,
+};
+
+enum option_flag {
+	FOR_JOB = 1 << 0,     /* a job may set it too */
+	IS_LIMIT = 1 << 1,    /* a job may not exceed what the handle set */
+	MAY_BE_NONE = 1 << 2, /* "none" gives UNLIMITED */
+	HOST_ONLY = 1 << 3,   /* never sent to the launcher */
+	WITH_JOB = 1 << 4, /* may hold secrets: sent with each job, so the spawner never has it */
+};
+
+#define UNLIMITED UINT64_MAX
+
+struct option {
+	const char *key;
+	enum option_kind kind;
+	unsigned flags;
+	const char *fallback; /* the default, as a user would write it; NULL for none */
+	const char *help;
+	const char *least, *most;	 /* the range of a numeric kind */
+	const char *const *choices;	 /* ends with NULL */
+	int (*check)(const char *value); /* for text and list items; names the fault */
+};
+
+extern const struct option options[OPTION_COUNT];
+
+/* The id for a key in any letter case, with '_' for '-', or -EINVAL with a message. */
+int option_find(const char *key);
+
+/* Checks a value and gives its number, if the kind has one. The message names key and value. */
+int option_parse(const struct option *option, const char *value, uint64_t *number);
+
+/* Splits PATH or PATH:AS into two buffers of PATH_MAX bytes. */
+int option_split_mount(const char *value, char *source, char *target);

@@ -1,0 +1,72 @@
+#include "policy/policy.h"
+
+#include "util/error.h"
+
+#define LIST_ITEMS_MAX 4096
+#define LIST_BYTES_MAX (512 * 1024)
+
+int policy_set(struct policy *policy, enum option_id id, const char *value)
+{
+	const struct option *option = &options[id];
+	struct strings *values = &policy->value[id];
+	struct strings replacement = { 0 };
+	uint64_t number;
+
+	TRY(option_parse(option, value, &number));
+	if (option->kind == KIND_LIST) {
+		if (values->count == LIST_ITEMS_MAX ||
+		    values->bytes + strlen(value) > LIST_BYTES_MAX)
+			return fail_with(E2BIG, "%s: past the limit of %d items or %d bytes",
+					 option->key, LIST_ITEMS_MAX, LIST_BYTES_MAX);
+		return strings_add(values, value);
+	}
+	TRY(strings_add(&replacement, value));
+	strings_free(values);
+	*values = replacement;
+	policy->number[id] = number;
+	return 0;
+}
+
+int policy_merge(struct policy *policy, const struct policy *more)
+{
+	for (int id = 0; id < OPTION_COUNT; id++)
+		for (size_t i = 0; i < more->value[id].count; i++)
+			TRY(policy_set(policy, id, more->value[id].item[i]));
+	return 0;
+}
+
+int policy_check_narrows(const struct policy *handle, const struct policy *job)
+{
+	for (int id = 0; id < OPTION_COUNT; id++) {
+		if (!(options[id].flags & IS_LIMIT) || !policy_has(handle, id) ||
+		    !policy_has(job, id))
+			continue;
+		if (job->number[id] > handle->number[id])
+			return fail_with(
+				EPERM,
+				"%s: the job asks for %s, above the limit of %s; a job may "
+				"only lower it",
+				options[id].key, policy_text(job, id), policy_text(handle, id));
+	}
+	return 0;
+}
+
+uint64_t policy_number(const struct policy *policy, enum option_id id)
+{
+	uint64_t number = policy->number[id];
+
+	if (!policy_has(policy, id) && options[id].fallback)
+		option_parse(&options[id], options[id].fallback, &number);
+	return number;
+}
+
+const char *policy_text(const struct policy *policy, enum option_id id)
+{
+	return policy_has(policy, id) ? policy->value[id].item[0] : options[id].fallback;
+}
+
+void policy_free(struct policy *policy)
+{
+	for (int id = 0; id < OPTION_COUNT; id++)
+		strings_free(&policy->value[id]);
+}

@@ -1,0 +1,112 @@
+/*
+ * The frames that host and launcher exchange. On the wire, little-endian:
+ *
+ *   u32 size of the data | u32 type | u32 job | the type's u64 numbers | data
+ *
+ * docs/architecture.md gives their order.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#include "util/buffer.h"
+
+/* Raise it with any change to a frame: an installed launcher may come from another build. */
+#define PROTOCOL_VERSION 1
+
+#define FRAME_DATA_MAX (128 * 1024)
+
+/* The host may send this much stdin beyond what FRAME_CREDIT has acknowledged. */
+#define STDIN_WINDOW (256 * 1024)
+
+/* Of a generated or input file's path, and of an exception's name. */
+#define FILE_NAME_MAX 1024
+#define EXCEPTION_NAME_MAX 128
+
+/* Where a stream's limit has room, the launcher leaves this much for the host to mark a gap. */
+#define GAP_MARKER_MAX 48
+
+static inline bool gap_has_marker(uint64_t limit)
+{
+	return limit > 4 * GAP_MARKER_MAX;
+}
+
+enum feature {
+	FEATURE_RUN = 1 << 0,
+};
+
+#define FEATURES_BUILT FEATURE_RUN
+
+enum frame_type {
+	/* Both ways. */
+	FRAME_HELLO, /* version, features */
+	FRAME_FILE,  /* size, executable; its name. FRAME_DATA follows until the size is reached */
+	FRAME_DATA,
+
+	/* From the host. */
+	FRAME_OPTION,	/* option id; its value. For the handle (job 0), or for the coming job */
+	FRAME_OPEN,	/* the handle's options are complete */
+	FRAME_ARGUMENT, /* one word of the coming job's argv */
+	FRAME_JOB,	/* language id. Takes a sandbox; code and files follow */
+	FRAME_CODE,
+	FRAME_START,
+	FRAME_STDIN, /* empty for the end of input */
+	FRAME_CANCEL,
+
+	/* From the launcher. */
+	FRAME_READY,
+	FRAME_FAILURE, /* errno, whether a confined launcher may be the cause; the message */
+	FRAME_CREDIT,  /* bytes of stdin consumed */
+	FRAME_OUTPUT,  /* stream, 1 or 2 */
+	FRAME_GAP,     /* stream, bytes dropped */
+	FRAME_VERDICT, /* enum verdict_field; the uncaught exception's name, or "" */
+
+	FRAME_TYPE_COUNT,
+};
+
+enum outcome {
+	OUTCOME_EXITED,
+	OUTCOME_SIGNALED,
+	OUTCOME_TIMEOUT,
+	OUTCOME_CPU_LIMIT,
+	OUTCOME_MEMORY_LIMIT,
+	OUTCOME_CANCELLED,
+	OUTCOME_COUNT,
+};
+
+enum verdict_field {
+	VERDICT_SANDBOX, /* the id of the sandbox that ran the job */
+	VERDICT_OUTCOME,
+	VERDICT_CODE, /* the exit code, or the signal */
+	VERDICT_WALL,
+	VERDICT_CPU,
+	VERDICT_MEMORY,
+	VERDICT_LAYERS,	    /* bits by enum layer */
+	VERDICT_UNENFORCED, /* bits by enum option_id */
+	VERDICT_FILES_OMITTED,
+	VERDICT_FIELD_COUNT,
+};
+
+struct frame {
+	enum frame_type type;
+	uint32_t job;
+	uint64_t number[VERDICT_FIELD_COUNT];
+	const char *data; /* a string if the type carries text */
+	size_t size;	  /* without a text's NUL; worked out when a text is encoded */
+};
+
+/* Appends a frame. Bytes past FRAME_DATA_MAX go into further frames of the same type. */
+int frame_encode(struct buffer *out, const struct frame *frame);
+
+/*
+ * Reads the first frame of untrusted bytes; its data points into them. Gives the bytes used, 0 if
+ * more are needed, or -EPROTO with a message.
+ */
+ssize_t frame_decode(const char *bytes, size_t size, struct frame *frame);
+
+/* Whether a file's name is a relative path with no empty, "." or ".." part; else names the fault.
+ */
+int check_file_name(const char *name);

@@ -1,0 +1,55 @@
+#include "util/path.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "util/error.h"
+
+int path_format(char *path, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	int size = vsnprintf(path, PATH_MAX, format, arguments);
+	va_end(arguments);
+	if (size < 0 || size >= PATH_MAX)
+		return fail_with(ENAMETOOLONG, "the path %.100s... is too long", path);
+	return 0;
+}
+
+void path_tidy(char *path)
+{
+	char *end = path;
+
+	for (const char *part = path; *(part += strspn(part, "/"));) {
+		size_t size = strcspn(part, "/");
+
+		if (size == 2 && part[0] == '.' && part[1] == '.') {
+			while (end > path && *--end != '/')
+				continue;
+		} else if (size != 1 || part[0] != '.') {
+			*end++ = '/';
+			memmove(end, part, size);
+			end += size;
+		}
+		part += size;
+	}
+	if (end == path)
+		*end++ = '/';
+	*end = '\0';
+}
+
+void path_up(char *path)
+{
+	char *slash = strrchr(path, '/');
+
+	slash[slash == path] = '\0';
+}
+
+bool path_within(const char *path, const char *folder)
+{
+	size_t size = strlen(folder);
+
+	return strncmp(path, folder, size) == 0 && (size == 1 || !path[size] || path[size] == '/');
+}
