@@ -1,0 +1,75 @@
+/* Messages between the supervisor, the spawner and each init, on SOCK_SEQPACKET pairs. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "util/error.h"
+
+#define CONTROL_FDS_MAX 12
+
+enum control_type {
+	CONTROL_FAILED, /* from any child: errno; the message */
+
+	/* With the spawner. */
+	CONTROL_MAPPED, /* its ids are mapped */
+	CONTROL_SERVING,
+	CONTROL_SPAWN, /* disk; fds: init's socket, then a v2 cgroup to be born in, if any */
+
+	/* With an init. */
+	CONTROL_BORN,  /* sent for it by the spawner; fd: its pidfd */
+	CONTROL_SEAL,  /* filter profile; fds: cgroup files to join by */
+	CONTROL_READY, /* layers in force; fds: enum sandbox_fd */
+	CONTROL_EXEC,  /* enum exec_field; the strings follow as a blob */
+	CONTROL_ENDED, /* wait status, CPU time, largest resident size */
+};
+
+enum sandbox_fd {
+	SANDBOX_STDIN,
+	SANDBOX_STDOUT,
+	SANDBOX_STDERR,
+	SANDBOX_SCRATCH,	  /* the scratch file system's root */
+	SANDBOX_SCRATCH_SETTINGS, /* its fsopen() context, for resizing */
+	SANDBOX_PROC,
+	SANDBOX_FD_COUNT,
+};
+
+enum exec_field {
+	EXEC_ARGUMENTS,
+	EXEC_VARIABLES,
+	EXEC_BYTES,
+	EXEC_PROCESSES,
+	EXEC_CPU_TIME,
+	EXEC_FILE_SIZE,
+	EXEC_FIELD_COUNT,
+};
+
+struct control {
+	size_t fd_count;
+	int fd[CONTROL_FDS_MAX];
+	/* The rest travels as bytes. */
+	uint64_t type;
+	uint64_t number[EXEC_FIELD_COUNT];
+	char text[ERROR_MAX];
+};
+
+/* Sends copies of the fds. */
+int control_send(int socket, const struct control *message);
+
+/* Sends `status` and sbx_last_error() to the supervisor. control_fail then exits. */
+void control_report(int socket, int status);
+_Noreturn void control_fail(int socket, int status);
+
+/*
+ * Waits for a message, whose fds become the caller's. CONTROL_FAILED comes out as its error, and
+ * the end of the stream as -EPIPE.
+ */
+int control_receive(int socket, struct control *message);
+
+/* The same, where only one type makes sense. */
+int control_expect(int socket, enum control_type type, struct control *message);
+
+void control_close_fds(struct control *message);
+
+int control_send_blob(int socket, const char *data, size_t size);
+int control_receive_blob(int socket, char *data, size_t size);

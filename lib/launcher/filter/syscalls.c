@@ -1,0 +1,138 @@
+#include "launcher/filter/syscalls.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/netlink.h>
+#include <linux/sched.h>
+#include <netinet/in.h>
+#include <stddef.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+
+#include "launcher/filter/filter.h"
+
+/*
+ * Left out on purpose, so that callers fall back: clone3 and openat2, whose flags lie behind a
+ * pointer; io_uring, which bypasses this filter; Linux AIO and vmsplice, which pin memory.
+ */
+const char *const allowed[] = {
+	/* Files. */
+	"read write readv writev pread64 pwrite64 preadv pwritev preadv2 pwritev2 lseek open "
+	"openat "
+	"creat close close_range dup dup2 dup3 fcntl flock ioctl pipe pipe2 sendfile splice tee "
+	"copy_file_range fsync fdatasync sync syncfs sync_file_range fadvise64 readahead fallocate "
+	"truncate ftruncate stat fstat lstat newfstatat statx statfs fstatfs access faccessat "
+	"faccessat2 getdents getdents64 getcwd chdir fchdir mkdir mkdirat rmdir rename renameat "
+	"renameat2 link linkat symlink symlinkat readlink readlinkat unlink unlinkat mknod mknodat "
+	"chmod fchmod fchmodat chown fchown lchown fchownat umask utime utimes utimensat futimesat "
+	"getxattr lgetxattr fgetxattr listxattr llistxattr flistxattr setxattr lsetxattr fsetxattr "
+	"removexattr lremovexattr fremovexattr",
+	/* Memory. */
+	"brk mmap munmap mremap mprotect madvise msync mincore mlock mlock2 munlock mlockall "
+	"munlockall membarrier memfd_create mbind get_mempolicy set_mempolicy pkey_alloc pkey_free "
+	"pkey_mprotect",
+	/* Processes and threads. */
+	"clone fork vfork unshare execve execveat exit exit_group wait4 waitid getpid getppid "
+	"gettid "
+	"getpgid setpgid getpgrp getsid setsid set_tid_address set_robust_list rseq futex "
+	"futex_waitv arch_prctl prctl personality pidfd_open getrlimit setrlimit prlimit64 "
+	"getrusage times getpriority setpriority ioprio_get ioprio_set getcpu sched_yield "
+	"sched_getaffinity sched_setaffinity sched_getparam sched_setparam sched_getscheduler "
+	"sched_setscheduler sched_getattr sched_setattr sched_get_priority_max "
+	"sched_get_priority_min sched_rr_get_interval",
+	/* Identity, of which there is only one; and further self-restriction. */
+	"getuid geteuid getresuid getgid getegid getresgid getgroups setuid setreuid setresuid "
+	"setfsuid setgid setregid setresgid setfsgid setgroups capget capset seccomp "
+	"landlock_create_ruleset landlock_add_rule landlock_restrict_self",
+	/* Signals. */
+	"kill tkill tgkill pidfd_send_signal rt_sigaction rt_sigprocmask rt_sigreturn "
+	"rt_sigpending "
+	"rt_sigsuspend rt_sigtimedwait rt_sigqueueinfo rt_tgsigqueueinfo sigaltstack signalfd "
+	"signalfd4 pause restart_syscall",
+	/* Time. */
+	"time gettimeofday clock_gettime clock_getres clock_nanosleep nanosleep alarm getitimer "
+	"setitimer timer_create timer_delete timer_settime timer_gettime timer_getoverrun "
+	"timerfd_create timerfd_settime timerfd_gettime",
+	/* Waiting. */
+	"poll ppoll select pselect6 epoll_create epoll_create1 epoll_ctl epoll_wait epoll_pwait "
+	"epoll_pwait2 eventfd eventfd2 inotify_init inotify_init1 inotify_add_watch "
+	"inotify_rm_watch",
+	/* Sockets, which reach only the sandbox's own network namespace. */
+	"socket socketpair bind listen accept accept4 connect shutdown getsockname getpeername "
+	"getsockopt setsockopt sendto sendmsg sendmmsg recvfrom recvmsg recvmmsg",
+	/* IPC, likewise in a namespace. */
+	"shmget shmat shmdt shmctl semget semop semtimedop semctl msgget msgsnd msgrcv msgctl "
+	"mq_open "
+	"mq_unlink mq_timedsend mq_timedreceive mq_notify mq_getsetattr",
+	/* Facts. */
+	"uname sysinfo getrandom",
+	NULL,
+};
+
+#define REFUSED SCMP_ACT_ERRNO(EPERM)
+#define FORBIDDEN SCMP_ACT_ERRNO(EPERM)
+#define NO_FAMILY SCMP_ACT_ERRNO(EAFNOSUPPORT)
+#define NO_PROTOCOL SCMP_ACT_ERRNO(EPROTONOSUPPORT)
+
+/* clang-format off */
+#define HAS(argument, bit) { argument, SCMP_CMP_MASKED_EQ, bit, bit }
+/* The kernel ignores the upper half of an int argument, so the comparison must too. */
+#define IS(argument, value) { argument, SCMP_CMP_MASKED_EQ, 0xffffffff, value }
+#define ABOVE(argument, value) { argument, SCMP_CMP_GT, value, 0 }
+#define NOT(argument, value) { argument, SCMP_CMP_NE, value, 0 }
+
+#define NO_SET_ID(names, mode, ...) \
+	{ names, REFUSED, { HAS(mode, S_ISUID), __VA_ARGS__ } }, \
+	{ names, REFUSED, { HAS(mode, S_ISGID), __VA_ARGS__ } }
+#define NEW(flag) { "clone unshare", FORBIDDEN, { HAS(0, flag) } }
+#define FAMILY(...) { "socket", NO_FAMILY, { __VA_ARGS__ } }
+
+const struct exception exceptions[] = {
+	/* Calls that no honest program makes. */
+	{ "mount umount2 pivot_root chroot open_tree move_mount fsopen fsconfig fsmount fspick "
+	  "mount_setattr setns init_module finit_module delete_module kexec_load kexec_file_load "
+	  "bpf keyctl add_key request_key reboot swapon swapoff acct iopl ioperm open_by_handle_at",
+	  FORBIDDEN },
+	NEW(CLONE_NEWUSER), NEW(CLONE_NEWNS), NEW(CLONE_NEWPID), NEW(CLONE_NEWNET),
+	NEW(CLONE_NEWIPC), NEW(CLONE_NEWUTS), NEW(CLONE_NEWCGROUP),
+	{ "unshare", FORBIDDEN, { HAS(0, CLONE_NEWTIME) } },
+
+	/* Calls that an unprivileged program may try, and expects to be refused. */
+	{ "ptrace process_vm_readv process_vm_writev pidfd_getfd kcmp perf_event_open userfaultfd "
+	  "syslog sethostname setdomainname settimeofday clock_settime fanotify_init", REFUSED },
+
+	/* Typing into a terminal, and loading its line disciplines. */
+	{ "ioctl", REFUSED, { IS(1, TIOCSTI) } },
+	{ "ioctl", REFUSED, { IS(1, TIOCLINUX) } },
+	{ "ioctl", REFUSED, { IS(1, TIOCSETD) } },
+
+	/* In a `write` folder such a file would carry the owner's rights, root's too, to the host. */
+	NO_SET_ID("chmod fchmod creat mknod", 1),
+	NO_SET_ID("fchmodat mknodat", 2),
+	NO_SET_ID("open", 2, HAS(1, O_CREAT)),
+	NO_SET_ID("open", 2, HAS(1, O_TMPFILE & ~O_DIRECTORY)),
+	NO_SET_ID("openat", 3, HAS(2, O_CREAT)),
+	NO_SET_ID("openat", 3, HAS(2, O_TMPFILE & ~O_DIRECTORY)),
+
+	/*
+	 * Unix, IP and route netlink sockets only. Some other families (vsock) know no namespace, and
+	 * asking for any of them can load a kernel module.
+	 */
+	FAMILY(ABOVE(0, AF_NETLINK)),
+	FAMILY(IS(0, 3)), FAMILY(IS(0, 4)), FAMILY(IS(0, 5)), FAMILY(IS(0, 6)), FAMILY(IS(0, 7)),
+	FAMILY(IS(0, 8)), FAMILY(IS(0, 9)), FAMILY(IS(0, 11)), FAMILY(IS(0, 12)), FAMILY(IS(0, 13)),
+	FAMILY(IS(0, 14)), FAMILY(IS(0, 15)),
+	{ "socket", NO_PROTOCOL, { IS(0, AF_NETLINK), NOT(2, NETLINK_ROUTE) } },
+	{ "socket", NO_PROTOCOL, { IS(0, AF_INET), ABOVE(2, IPPROTO_UDP) } },
+	{ "socket", NO_PROTOCOL, { IS(0, AF_INET6), ABOVE(2, IPPROTO_UDP) } },
+	/* Types past SOCK_DGRAM select SCTP, DCCP or packet sockets without naming a protocol. */
+	{ "socket", NO_PROTOCOL, { IS(0, AF_INET), HAS(1, 4) } },
+	{ "socket", NO_PROTOCOL, { IS(0, AF_INET), HAS(1, 8) } },
+	{ "socket", NO_PROTOCOL, { IS(0, AF_INET6), HAS(1, 4) } },
+	{ "socketpair", NO_FAMILY, { NOT(0, AF_UNIX) } },
+
+	/* ENOSYS, on which programs fall back to files in /dev/shm. */
+	{ "memfd_create shmget msgget semget", SCMP_ACT_ERRNO(ENOSYS), .profile = FILTER_WATCHED },
+	{ 0 },
+};
+/* clang-format on */

@@ -1,0 +1,21 @@
+/* The system call policy, as data for generate.c. */
+#pragma once
+
+#include <seccomp.h>
+
+/*
+ * An exception to the allowlist. It looks at registers only, never at memory behind a pointer.
+ * Exceptions for one call must not overlap unless they agree on the action.
+ */
+struct exception {
+	const char *names; /* separated by spaces */
+	uint32_t action;
+	struct scmp_arg_cmp when[2]; /* all must hold; unused ones are zeroes */
+	unsigned profile;	     /* it applies to the profiles that have all these flags */
+};
+
+/* Groups of names separated by spaces; ends with NULL. Every other call gets ENOSYS. */
+extern const char *const allowed[];
+
+/* Ends with a row of zeroes. */
+extern const struct exception exceptions[];

@@ -1,0 +1,123 @@
+/* Set-up's first stage, in a process that has just been given new namespaces. */
+#include <fcntl.h>
+#include <net/if.h>
+#include <sys/ioctl.h>
+#include <sys/mount.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+
+#include "launcher/inside/inside.h"
+#include "util/cleanup.h"
+#include "util/io.h"
+
+static int become_sandbox_user(const struct identity *outer)
+{
+	struct identity inner = { .uid = SANDBOX_ID, .gid = SANDBOX_ID };
+	struct identity self = { .uid = outer->uid, .gid = outer->gid };
+
+	/* A process that has left root is not dumpable, and its /proc files are then root's. */
+	prctl(PR_SET_DUMPABLE, 1);
+
+	auto_close int process = open("/proc/self", O_PATH | O_CLOEXEC);
+
+	TRY(map_ids(process, &inner, &self));
+	/* If the machine runs out of memory, the kernel should pick this sandbox. */
+	if (write_text_at(process, "oom_score_adj", "1000") < 0)
+		return fail_errno("limits: set oom_score_adj");
+	return 0;
+}
+
+static int start_network(void)
+{
+	struct ifreq loopback = { .ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK };
+	auto_close int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
+
+	if (fd < 0 || ioctl(fd, SIOCSIFFLAGS, &loopback) < 0)
+		return fail_errno("namespaces: bring up loopback");
+	if (sethostname(SANDBOX_NAME, strlen(SANDBOX_NAME)) < 0 || setdomainname("", 0) < 0)
+		return fail_errno("namespaces: set the host name");
+	return 0;
+}
+
+static int mount_scratch(uint64_t disk, int *fd)
+{
+	static const char *const folders[] = { WORK_PATH, HOME_PATH, CODE_PATH, SCRATCH_PATH "/tmp",
+					       SCRATCH_PATH "/shm" };
+	int context = fd[SANDBOX_SCRATCH_SETTINGS] = fsopen("tmpfs", FSOPEN_CLOEXEC);
+
+	if (context < 0 || fsconfig(context, FSCONFIG_SET_STRING, "mode", "755", 0) < 0)
+		return fail_errno("namespaces: mount a new tmpfs");
+	TRY(scratch_configure(context, disk, FSCONFIG_CMD_CREATE));
+	fd[SANDBOX_SCRATCH] =
+		fsmount(context, FSMOUNT_CLOEXEC, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
+	if (fd[SANDBOX_SCRATCH] < 0 || move_mount(fd[SANDBOX_SCRATCH], "", AT_FDCWD, SCRATCH_PATH,
+						  MOVE_MOUNT_F_EMPTY_PATH) < 0)
+		return fail_errno("mounts: attach the scratch space");
+	for (size_t i = 0; i < ARRAY_SIZE(folders); i++)
+		if (mkdir(folders[i], 0755) < 0)
+			return fail_errno("mounts: make %s", folders[i]);
+	if (mount(SCRATCH_PATH "/tmp", "/tmp", NULL, MS_BIND, NULL) < 0 ||
+	    mount(SCRATCH_PATH "/shm", "/dev/shm", NULL, MS_BIND, NULL) < 0)
+		return fail_errno("mounts: attach /tmp and /dev/shm");
+	return 0;
+}
+
+static bool gets_covered(const struct view *view, const struct view_entry *entry)
+{
+	return path_is_scratch(entry->target) && !view_nests(view, entry, ENTRY_READ);
+}
+
+/* The new scratch space covers what the user chose to show there, so that is moved on top. */
+static int replace_scratch(const struct view *view, uint64_t disk, int *fd)
+{
+	auto_free int *tree = calloc(view->count, sizeof(*tree));
+	auto_close int root = open("/", O_PATH | O_CLOEXEC);
+
+	if (!tree)
+		return fail_memory();
+	for (size_t i = view->first_chosen; i < view->count; i++) {
+		const struct view_entry *entry = &view->entry[i];
+
+		tree[i] = -1;
+		if (!entry_is_mount(entry) || !gets_covered(view, entry))
+			continue;
+		tree[i] = open_tree(AT_FDCWD, entry->target,
+				    OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_RECURSIVE);
+		if (tree[i] < 0)
+			return fail_errno("mounts: take hold of %s", entry->target);
+	}
+	TRY(mount_scratch(disk, fd));
+	for (size_t i = view->first_chosen; i < view->count; i++) {
+		if (gets_covered(view, &view->entry[i]))
+			TRY(entry_place(root, &view->entry[i], tree[i]));
+		close_fd(&tree[i]);
+	}
+	return 0;
+}
+
+static int mount_kernel_views(int *fd)
+{
+	/* Boot arguments can hold tokens, and these keys would be the host user's. */
+	static const char *const masked[] = { "/proc/cmdline", "/proc/keys" };
+
+	if (mount("devpts", "/dev/pts", "devpts", MS_NOSUID | MS_NOEXEC,
+		  "ptmxmode=0666,mode=0620,max=64") < 0)
+		return fail_errno("namespaces: mount a new devpts");
+	if (mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) < 0)
+		return fail_errno("namespaces: mount a new proc");
+	for (size_t i = 0; i < ARRAY_SIZE(masked); i++)
+		if (mount("/dev/null", masked[i], NULL, MS_BIND, NULL) < 0 && errno != ENOENT)
+			return fail_errno("mounts: mask %s", masked[i]);
+	fd[SANDBOX_PROC] = open("/proc", O_PATH | O_CLOEXEC);
+	return fd[SANDBOX_PROC] < 0 ? fail_errno("mounts: open /proc") : 0;
+}
+
+int sandbox_build(const struct view *view, const struct identity *outer, uint64_t disk, int *fd)
+{
+	TRY(become_sandbox_user(outer));
+	TRY(start_network());
+	TRY(replace_scratch(view, disk, fd));
+	TRY(mount_kernel_views(fd));
+	return chdir(WORK_PATH) < 0 ? fail_errno("mounts: enter " WORK_PATH) : 0;
+}

@@ -1,0 +1,61 @@
+/*
+ * The half of the launcher that runs in new namespaces. It links neither libseccomp nor libcgroup,
+ * and no step needs an exec.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "launcher/control.h"
+#include "launcher/view/view.h"
+
+/* Who the spawner, and so every program, is in the spawner's user namespace. */
+struct identity {
+	uid_t uid;
+	gid_t gid;
+	bool changes;	/* it starts as root, and must leave that behind */
+	bool can_idmap; /* it has root's rights over the host's file systems */
+};
+
+/* clone() as fork() would do it. A `cgroup` of -1 is none; `pidfd` is set in the parent. */
+pid_t clone_process(uint64_t flags, int cgroup, int *pidfd);
+
+/* Closes every fd above stdio but the control socket, and gives that one's new number. */
+int keep_only(int socket);
+
+/* Maps one user and one group for the process whose /proc folder is `process`. */
+int map_ids(int process, const struct identity *inner, const struct identity *outer);
+
+/* Makes the file system from which all sandboxes are copied, and takes on the identity. */
+int root_build(const struct view *view, const struct identity *identity);
+
+/* Creates an entry below the folder `root`. For a mount, `tree` is its detached source. */
+int entry_place(int root, const struct view_entry *entry, int tree);
+
+/* A file system of the given type, configured by pairs of key and value, as a detached mount. */
+int mount_new(const char *type, const char *const *settings, unsigned attributes);
+
+/* Bounds the bytes and inodes of a tmpfs context, then creates or reconfigures it. */
+int scratch_configure(int context, uint64_t disk, unsigned command);
+
+/* The spawner: builds the root, then starts an init for each request until the socket closes. */
+_Noreturn void spawner_main(int socket, const struct view *view, const struct identity *identity);
+
+/* PID 1 of one sandbox. `outer` is who it was before its user namespace. */
+_Noreturn void init_main(int socket, const struct view *view, const struct identity *outer,
+			 uint64_t disk);
+
+/* Set-up's first stage: ids, network and mounts. Fills in its part of `fd`, by enum sandbox_fd. */
+int sandbox_build(const struct view *view, const struct identity *outer, uint64_t disk, int *fd);
+
+/*
+ * The second stage, as `request` asks: cgroup, stdio, capabilities, Landlock and the filter. Fills
+ * in the rest of `ready`.
+ */
+int sandbox_seal(const struct view *view, struct control *request, struct control *ready);
+
+/* Gives 1 if Landlock is now in force, or 0 if the kernel has no usable version of it. */
+int landlock_confine(const struct view *view);
+
+/* Sets this process's rlimits from the fields of a CONTROL_EXEC. */
+int rlimits_apply(const uint64_t *job);

@@ -1,0 +1,77 @@
+/* The second fence: it holds even if a mount turns out writable, or a host fd gets inside. */
+#include <fcntl.h>
+#include <linux/landlock.h>
+#include <sys/syscall.h>
+
+#include "launcher/inside/inside.h"
+#include "policy/layers.h"
+#include "util/cleanup.h"
+
+/* Newer than the kernel headers that this must build with. */
+#define ACCESS_REFER BIT(13)
+#define ACCESS_TRUNCATE BIT(14)
+#define ACCESS_RESOLVE_UNIX BIT(16)
+#define SCOPE_ABSTRACT_SOCKETS BIT(0)
+#define SCOPE_SIGNALS BIT(1)
+
+struct ruleset {
+	uint64_t files, network, scopes;
+};
+
+#define READ                                                                                       \
+	(LANDLOCK_ACCESS_FS_EXECUTE | LANDLOCK_ACCESS_FS_READ_FILE | LANDLOCK_ACCESS_FS_READ_DIR)
+#define OVERWRITE (LANDLOCK_ACCESS_FS_WRITE_FILE | ACCESS_TRUNCATE)
+#define CHANGE ~(LANDLOCK_ACCESS_FS_MAKE_CHAR | LANDLOCK_ACCESS_FS_MAKE_BLOCK | ACCESS_RESOLVE_UNIX)
+
+static const struct {
+	const char *path;
+	uint64_t access;
+} fixed_rules[] = {
+	{ "/", READ },		{ "/dev", OVERWRITE },
+	{ "/proc", OVERWRITE }, { SCRATCH_PATH, CHANGE },
+	{ "/tmp", CHANGE },	{ "/dev/shm", CHANGE },
+};
+
+static int allow(int ruleset, const char *path, uint64_t access)
+{
+	auto_close int fd = open(path, O_PATH | O_CLOEXEC);
+	struct landlock_path_beneath_attr rule = { .allowed_access = access, .parent_fd = fd };
+
+	if (fd < 0 ||
+	    syscall(SYS_landlock_add_rule, ruleset, LANDLOCK_RULE_PATH_BENEATH, &rule, 0) < 0)
+		return fail_errno("landlock: allow %s", path);
+	return 0;
+}
+
+int landlock_confine(const struct view *view)
+{
+	long abi = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
+
+	/* Version 1 refuses every rename between folders, which ordinary programs need. */
+	if (abi < 2)
+		return 0;
+
+	/* RESOLVE_UNIX is granted nowhere, which leaves the sockets that the sandbox made itself.
+	 */
+	struct ruleset handled = {
+		.files = (2 * ACCESS_REFER - 1) | (abi >= 3 ? ACCESS_TRUNCATE : 0) |
+			 (abi >= 9 ? ACCESS_RESOLVE_UNIX : 0),
+		.scopes = abi >= 6 ? SCOPE_ABSTRACT_SOCKETS | SCOPE_SIGNALS : 0,
+	};
+	auto_close int ruleset = syscall(SYS_landlock_create_ruleset, &handled, sizeof(handled), 0);
+
+	if (ruleset < 0)
+		return fail_errno("landlock: create a ruleset");
+	for (size_t i = 0; i < ARRAY_SIZE(fixed_rules); i++)
+		TRY(allow(ruleset, fixed_rules[i].path, fixed_rules[i].access & handled.files));
+	for (size_t i = view->first_chosen; i < view->count; i++) {
+		const struct view_entry *entry = &view->entry[i];
+
+		if (entry->kind == ENTRY_WRITE && !view_nests(view, entry, ENTRY_WRITE))
+			TRY(allow(ruleset, entry->target,
+				  (entry->is_folder ? CHANGE : OVERWRITE) & handled.files));
+	}
+	if (syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
+		return fail_errno("landlock: enforce the ruleset");
+	return 1;
+}

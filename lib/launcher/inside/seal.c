@@ -1,0 +1,80 @@
+/* Set-up's second stage: after it, this process can do no more than the program. */
+#include <fcntl.h>
+#include <linux/seccomp.h>
+#include <sched.h>
+#include <sys/capability.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include "launcher/filter/filter.h"
+#include "launcher/inside/inside.h"
+#include "policy/layers.h"
+#include "util/cleanup.h"
+
+/* Writing 0 to a v1 `tasks` file moves just this thread, which spares a machine-wide lock. */
+static int join_cgroup(struct control *request)
+{
+	for (size_t i = 0; i < request->fd_count; i++)
+		if (write(request->fd[i], "0", 1) != 1)
+			return fail_errno("cgroup: join");
+	control_close_fds(request);
+	return unshare(CLONE_NEWCGROUP) < 0 ? fail_errno("namespaces: create one for cgroups") : 0;
+}
+
+/* Pipes belong to the user who made them, and only their owner can reopen /dev/stdout. */
+static int make_stdio(int *fd)
+{
+	for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
+		int end[2];
+		int inner = stream != STDIN_FILENO;
+
+		if (pipe2(end, O_CLOEXEC) < 0 || dup2(end[inner], stream) < 0 ||
+		    fcntl(end[!inner], F_SETFL, O_NONBLOCK) < 0)
+			return fail_errno("stdio: make a pipe");
+		close(end[inner]);
+		fd[SANDBOX_STDIN + stream] = end[!inner];
+	}
+	return 0;
+}
+
+static int drop_capabilities(void)
+{
+	for (cap_value_t capability = 0; capability < cap_max_bits(); capability++)
+		if (cap_drop_bound(capability) < 0)
+			return fail_errno("capabilities: empty the bounding set");
+
+	cap_t none = cap_init();
+	cap_t left = none && cap_set_proc(none) == 0 ? cap_get_proc() : NULL;
+	bool dropped = left && cap_compare(left, none) == 0;
+
+	cap_free(none);
+	cap_free(left);
+	return dropped ? 0 : fail_with(EPERM, "capabilities: some could not be dropped");
+}
+
+static int install_filter(unsigned profile)
+{
+	const struct filter *filter = &filters[profile % FILTER_PROFILES];
+	struct sock_fprog program = { filter->length, (struct sock_filter *)filter->code };
+
+	if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program) < 0)
+		return fail_errno("seccomp: install the filter, which needs CONFIG_SECCOMP_FILTER");
+	return 0;
+}
+
+int sandbox_seal(const struct view *view, struct control *request, struct control *ready)
+{
+	TRY(join_cgroup(request));
+	TRY(make_stdio(ready->fd));
+	/* Not being dumpable keeps this process's memory and fds from the program, its own user. */
+	if (prctl(PR_SET_DUMPABLE, 0) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+		return fail_errno("capabilities: set no_new_privs");
+	TRY(drop_capabilities());
+
+	int landlock = landlock_confine(view);
+
+	TRY(landlock);
+	ready->number[0] = BIT(LAYER_NAMESPACES) | BIT(LAYER_SECCOMP) | BIT(LAYER_RLIMITS) |
+			   (landlock ? BIT(LAYER_LANDLOCK) : 0);
+	return install_filter(request->number[0]);
+}

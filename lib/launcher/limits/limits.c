@@ -1,0 +1,157 @@
+#include "launcher/limits/limits.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <strings.h>
+
+#include "util/cleanup.h"
+#include "util/error.h"
+#include "util/io.h"
+#include "util/own_cgroup.h"
+#include "util/path.h"
+
+static const struct limiter *limiter = &watcher_limiter;
+static unsigned controllers;
+static char shortfall[ERROR_MAX] = "`cgroup` is none";
+
+static const struct {
+	enum option_id option;
+	enum tree tree;
+	const char *controller;
+} cgroup_only[] = {
+	{ OPTION_CPUS, TREE_CPU, "cpu" },
+	{ OPTION_IO_RATE, TREE_BLKIO, "io" },
+};
+
+int limits_open(const struct policy *policy)
+{
+	const char *chosen = policy_text(policy, OPTION_CGROUP);
+	bool unified = cgroup2_is_mounted();
+
+	if (chosen && strcasecmp(chosen, "none") == 0)
+		return 0;
+	if (chosen && unified && path_within(chosen, CGROUP_MOUNT))
+		chosen += strlen(CGROUP_MOUNT);
+
+	int found = unified ? cgroup2_open(chosen) : cgroup1_open(chosen);
+
+	if (found >= 0) {
+		limiter = unified ? &cgroup2_limiter : &cgroup1_limiter;
+		controllers = found;
+		return 0;
+	}
+	snprintf(shortfall, sizeof(shortfall), "%s", sbx_last_error());
+	return chosen ? found : 0;
+}
+
+const struct limiter *limits_limiter(void)
+{
+	return limiter;
+}
+
+const char *limits_shortfall(void)
+{
+	return shortfall;
+}
+
+int limits_check(const struct policy *policy, uint64_t *unenforced)
+{
+	*unenforced = 0;
+	for (size_t i = 0; i < ARRAY_SIZE(cgroup_only); i++) {
+		enum option_id id = cgroup_only[i].option;
+
+		if (controllers & BIT(cgroup_only[i].tree) ||
+		    policy_number(policy, id) == UNLIMITED)
+			continue;
+		if (policy_has(policy, id))
+			return fail_with(
+				EOPNOTSUPP, "%s: it needs a cgroup with the %s controller: %s",
+				options[id].key, cgroup_only[i].controller,
+				controllers ? "delegate that one too, as with Delegate=cpu io "
+					      "memory pids in systemd"
+					    : shortfall);
+		*unenforced |= BIT(id);
+	}
+	return 0;
+}
+
+struct limits limits_of(const struct policy *policy)
+{
+	return (struct limits){
+		.memory = policy_number(policy, OPTION_MEMORY),
+		.processes = policy_number(policy, OPTION_PROCESSES),
+		.cpus = controllers & BIT(TREE_CPU) ? policy_number(policy, OPTION_CPUS)
+						    : UNLIMITED,
+		.io_rate = policy_number(policy, OPTION_IO_RATE),
+	};
+}
+
+int group_create(struct group *group, const struct limits *limits)
+{
+	if (limiter->create) {
+		orphans_name(group->name, sizeof(group->name));
+		TRY(limiter->create(group, limits));
+	}
+	return group_apply(group, limits);
+}
+
+bool group_fits(const struct group *group, const struct limits *limits)
+{
+	return limiter != &cgroup1_limiter || limits->io_rate == UNLIMITED ||
+	       group->folder[TREE_BLKIO] >= 0;
+}
+
+int group_apply(struct group *group, const struct limits *limits)
+{
+	if (limiter->apply)
+		TRY(limiter->apply(group, limits));
+	group->limits = *limits;
+	return 0;
+}
+
+void group_measure(struct group *group, struct usage *usage)
+{
+	limiter->measure(group, usage);
+	usage->cpu -= usage->cpu < group->cpu_before ? usage->cpu : group->cpu_before;
+}
+
+int group_remove(struct group *group)
+{
+	for (int tree = 0; tree < TREE_COUNT; tree++) {
+		close_fd(&group->folder[tree]);
+		close_fd(&group->join[tree]);
+	}
+	close_fd(&group->alarm);
+	close_fd(&group->cpu_counter);
+	close_fd(&group->memory_counter);
+	close_fd(&group->oom_counter);
+	free(take_pointer(group->samples));
+	return *group->name ? limiter->remove(group->name) : 0;
+}
+
+uint64_t counter_read(int fd, const char *key)
+{
+	char text[512];
+
+	read_text(fd, text, sizeof(text));
+	return text_field(text, key);
+}
+
+int throttle_disks(int folder, const char *file, const char *setting)
+{
+	auto_folder DIR *disks = list_folder(AT_FDCWD, "/sys/block");
+	char path[PATH_MAX], device[32];
+
+	if (!disks)
+		return fail_errno("io-rate: list /sys/block");
+	for (struct dirent *disk; (disk = readdir(disks));) {
+		TRY(path_format(path, "%s/dev", disk->d_name));
+		if (read_text_at(dirfd(disks), path, device, sizeof(device)) < 0)
+			continue;
+		device[strcspn(device, "\n")] = '\0';
+		/* ENODEV is a hidden path of a multipath disk, which is throttled as a whole. */
+		if (write_text_at(folder, file, "%s %s", device, setting) < 0 && errno != ENODEV)
+			return fail_errno("io-rate: set %s for %s", file, disk->d_name);
+	}
+	return 0;
+}

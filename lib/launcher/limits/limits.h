@@ -1,0 +1,106 @@
+/* Holds one sandbox to its memory, processes, CPU and I/O: by a cgroup, or else by a watcher. */
+#pragma once
+
+#include <limits.h>
+
+#include "policy/layers.h"
+#include "policy/policy.h"
+
+/* Of a CPU quota, in microseconds. */
+#define CPU_PERIOD 100000
+
+/* cgroup v1 keeps a tree for each of these; v2 has one, and uses only the first place. */
+enum tree {
+	TREE_MEMORY,
+	TREE_PIDS,
+	TREE_CPUACCT,
+	TREE_CPU,
+	TREE_BLKIO,
+	TREE_COUNT,
+};
+
+struct limits {
+	uint64_t memory, processes;
+	uint64_t cpus; /* thousandths */
+	uint64_t io_rate;
+};
+
+struct usage {
+	uint64_t cpu;
+	uint64_t memory; /* the peak */
+	bool out_of_memory;
+};
+
+struct group {
+	char name[48]; /* empty where there is nothing to remove */
+	struct limits limits;
+	int folder[TREE_COUNT];
+	int join[TREE_COUNT]; /* files that init writes 0 to, until it has */
+	int birthplace;	      /* or a folder that it is cloned into; not owned */
+	int alarm;	      /* readable when memory has run out, if the kernel kills only one */
+	int cpu_counter, memory_counter, oom_counter;
+	uint64_t cpu_before; /* spent on set-up */
+
+	/* For the watcher; the fds are not owned. */
+	int proc, scratch;
+	struct usage seen;
+	struct sample *samples;
+	size_t sample_count;
+	uint64_t cpu_of_departed;
+};
+
+#define GROUP_NONE                                                                                 \
+	{                                                                                          \
+		.limits = { .cpus = UNLIMITED, .io_rate = UNLIMITED },                             \
+		.folder = { [0 ... TREE_COUNT - 1] = -1 },                                         \
+		.join = { [0 ... TREE_COUNT - 1] = -1 }, .birthplace = -1, .alarm = -1,            \
+		.cpu_counter = -1, .memory_counter = -1, .oom_counter = -1                         \
+	}
+
+struct limiter {
+	enum layer layer;
+	uint64_t interval; /* how often measure() must run for the limits to hold; 0 for never */
+	int (*create)(struct group *group, const struct limits *limits);
+	/* Sets what differs from group->limits. */
+	int (*apply)(struct group *group, const struct limits *limits);
+	void (*measure)(struct group *group, struct usage *usage);
+	/* Gives -EBUSY while a process is still leaving. */
+	int (*remove)(const char *name);
+};
+
+/* Chooses the best limiter that the policy and the host allow, and removes orphaned groups. */
+int limits_open(const struct policy *policy);
+const struct limiter *limits_limiter(void);
+
+/* Why no cgroup is in use, with the remedy. */
+const char *limits_shortfall(void);
+
+/* Gives the default limits that cannot hold, as bits by option id; fails for one that was set. */
+int limits_check(const struct policy *policy, uint64_t *unenforced);
+
+struct limits limits_of(const struct policy *policy);
+
+/* Takes a GROUP_NONE. After a failure too, it needs group_remove. */
+int group_create(struct group *group, const struct limits *limits);
+/* Whether a group that exists can be given these limits. */
+bool group_fits(const struct group *group, const struct limits *limits);
+int group_apply(struct group *group, const struct limits *limits);
+void group_measure(struct group *group, struct usage *usage);
+int group_remove(struct group *group);
+
+/* For the limiters. An open function gives the controllers that it has, as bits by enum tree. */
+extern const struct limiter cgroup1_limiter, cgroup2_limiter, watcher_limiter;
+int cgroup1_open(const char *chosen);
+int cgroup2_open(const char *chosen);
+
+/* Marks this launcher's groups in a parent folder as alive, and removes those of dead ones. */
+int orphans_claim(int parent, int (*remove)(const char *name));
+void orphans_name(char *name, size_t room);
+
+uint64_t counter_read(int fd, const char *key);
+
+/* Writes "MAJOR:MINOR setting" to a cgroup file for every disk. */
+int throttle_disks(int folder, const char *file, const char *setting);
+
+/* Calls `visit` for each process in a proc file system but its init. */
+void each_process(int proc, void (*visit)(int process, int pid, void *context), void *context);

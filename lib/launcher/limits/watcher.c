@@ -1,0 +1,162 @@
+/*
+ * Without a cgroup: adds up memory and CPU time from the sandbox's own /proc, many times a second.
+ * RLIMIT_NPROC holds the processes, and the filter refuses the kinds of memory that /proc misses.
+ */
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/param.h>
+#include <sys/vfs.h>
+
+#include "launcher/limits/limits.h"
+#include "util/cleanup.h"
+#include "util/clock.h"
+#include "util/io.h"
+
+/* Fields of /proc/PID/stat, counted from 1. */
+#define STAT_STATE 3
+#define STAT_USER_TIME 14
+
+struct sample {
+	int pid;
+	uint64_t cpu;
+};
+
+struct census {
+	bool exact; /* shared pages count once, which takes a walk of the page tables */
+	uint64_t private, shared; /* KiB */
+	uint64_t cpu_with_children;
+	struct buffer samples;
+};
+
+void each_process(int proc, void (*visit)(int process, int pid, void *context), void *context)
+{
+	auto_folder DIR *folder = list_folder(proc, ".");
+
+	for (struct dirent *item; folder && (item = readdir(folder));) {
+		long pid = strtol(item->d_name, NULL, 10);
+		auto_close int process =
+			pid > 1 ? openat(proc, item->d_name, O_RDONLY | O_DIRECTORY | O_CLOEXEC)
+				: -1;
+
+		if (process >= 0)
+			visit(process, pid, context);
+	}
+}
+
+/* Gives the process's own CPU time, and adds that of the children it has reaped to `reaped`. */
+static uint64_t read_cpu(int process, uint64_t *reaped)
+{
+	uint64_t tick = SECOND / sysconf(_SC_CLK_TCK), time[4] = { 0 };
+	char text[1024];
+
+	read_text_at(process, "stat", text, sizeof(text));
+
+	/* The name before this is the program's to choose, spaces and brackets included. */
+	char *field = strrchr(text, ')');
+
+	for (int number = STAT_STATE; field && number <= STAT_USER_TIME; number++)
+		field = strchr(field + 1, ' ');
+	for (int i = 0; field && i < 4; i++)
+		time[i] = strtoull(field, &field, 10) * tick;
+	*reaped += time[2] + time[3];
+	return time[0] + time[1];
+}
+
+static bool count_memory(int task, struct census *census)
+{
+	char status[4096], rollup[2048];
+
+	read_text_at(task, "status", status, sizeof(status));
+	if (!strstr(status, "\nVmPTE:"))
+		return false;
+	census->private += text_field(status, "VmPTE:") + text_field(status, "VmSwap:");
+	if (census->exact && read_text_at(task, "smaps_rollup", rollup, sizeof(rollup)) == 0) {
+		census->private += text_field(rollup, "Pss_Anon:");
+		census->shared += text_field(rollup, "Pss_Shmem:");
+	} else {
+		census->private += text_field(status, "RssAnon:");
+		census->shared += text_field(status, "RssShmem:");
+	}
+	return true;
+}
+
+/* Once a process's first thread has exited, only the others show its memory. */
+static void count_memory_of_threads(int process, struct census *census)
+{
+	auto_folder DIR *threads = list_folder(process, "task");
+
+	for (struct dirent *item; threads && (item = readdir(threads));) {
+		auto_close int task = openat(dirfd(threads), item->d_name, O_PATH | O_CLOEXEC);
+
+		if (item->d_name[0] != '.' && count_memory(task, census))
+			return;
+	}
+}
+
+static void count_process(int process, int pid, void *context)
+{
+	struct census *census = context;
+	struct sample sample = { pid, read_cpu(process, &census->cpu_with_children) };
+
+	census->cpu_with_children += sample.cpu;
+	buffer_append(&census->samples, &sample, sizeof(sample));
+	if (!count_memory(process, census))
+		count_memory_of_threads(process, census);
+}
+
+/*
+ * Parents' totals miss children whose end was ignored, and samples miss children that lived
+ * briefly. Neither overstates, so the larger counts. Both lists of samples are in order of pid.
+ */
+static uint64_t total_cpu(struct group *group, struct census *census)
+{
+	struct sample *fresh = (struct sample *)census->samples.data;
+	size_t count = census->samples.size / sizeof(*fresh), at = 0;
+	uint64_t sampled = 0;
+
+	for (size_t i = 0; i < group->sample_count; i++) {
+		while (at < count && fresh[at].pid < group->samples[i].pid)
+			at++;
+		if (at == count || fresh[at].pid != group->samples[i].pid)
+			group->cpu_of_departed += group->samples[i].cpu;
+	}
+	for (size_t i = 0; i < count; i++)
+		sampled += fresh[i].cpu;
+	free(group->samples);
+	group->samples = fresh;
+	group->sample_count = count;
+	return MAX(sampled + group->cpu_of_departed, census->cpu_with_children);
+}
+
+static uint64_t take_census(struct group *group, bool exact)
+{
+	auto_close int init = openat(group->proc, "1", O_PATH | O_CLOEXEC);
+	struct census census = { .exact = exact };
+	struct statfs scratch = { 0 };
+
+	read_cpu(init, &census.cpu_with_children);
+	each_process(group->proc, count_process, &census);
+
+	uint64_t cpu = total_cpu(group, &census);
+
+	group->seen.cpu = MAX(group->seen.cpu, cpu);
+	fstatfs(group->scratch, &scratch);
+	/* A scratch file that is mapped shows in both figures. */
+	return census.private * 1024 +
+	       MAX(census.shared * 1024, (scratch.f_blocks - scratch.f_bfree) * scratch.f_bsize);
+}
+
+static void measure(struct group *group, struct usage *usage)
+{
+	uint64_t memory = take_census(group, false);
+
+	if (memory > group->limits.memory)
+		memory = take_census(group, true);
+	group->seen.memory = MAX(group->seen.memory, memory);
+	group->seen.out_of_memory |= memory > group->limits.memory;
+	*usage = group->seen;
+}
+
+const struct limiter watcher_limiter = { .layer = LAYER_WATCHER,
+					 .interval = 10 * MILLISECOND,
+					 .measure = measure };

@@ -1,0 +1,129 @@
+/* The launcher: one process for each handle, which speaks the protocol on fd 3. */
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/signalfd.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include "launcher/diagnose.h"
+#include "launcher/host.h"
+#include "launcher/pool.h"
+#include "launcher/run.h"
+#include "launcher/source.h"
+#include "util/cleanup.h"
+
+#define HOST_FD 3
+
+static struct policy policy;
+static struct view view;
+static bool serving;
+
+static void give_up(int status)
+{
+	host_queue_failure(0, status, diagnose_refusal(status));
+	host_flush();
+	host_abandon();
+}
+
+static void on_spawner_death(void *owner)
+{
+	(void)owner;
+	give_up(fail_with(EPIPE, "the launcher's spawner has died"));
+}
+
+static void on_signal(void *owner)
+{
+	(void)owner;
+	give_up(fail_with(EPIPE, "the launcher was told to terminate"));
+}
+
+/* After the spawner's fork, so that programs start with no signal ignored or blocked. */
+static int watch_signals(void)
+{
+	static struct watch watch = { .call = on_signal };
+	sigset_t endings;
+
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+	sigemptyset(&endings);
+	sigaddset(&endings, SIGTERM);
+	sigaddset(&endings, SIGINT);
+	sigaddset(&endings, SIGHUP);
+	sigprocmask(SIG_BLOCK, &endings, NULL);
+	return watch_set(&watch, signalfd(-1, &endings, SFD_CLOEXEC), EPOLLIN);
+}
+
+/* The spawner builds its root while this process looks at the cgroups. */
+static int open_launcher(void)
+{
+	uint64_t unenforced;
+
+	TRY(view_build(&view, &policy));
+	TRY(source_start(&view));
+	TRY(watch_signals());
+	TRY(limits_open(&policy));
+	TRY(source_await(on_spawner_death));
+	TRY(limits_check(&policy, &unenforced));
+	TRY(pool_open(&policy));
+	run_open(&policy, &view);
+	serving = true;
+	host_queue(&(struct frame){ .type = FRAME_READY });
+	return 0;
+}
+
+static int take_greeting(const struct frame *frame)
+{
+	if (frame->type == FRAME_HELLO && frame->number[0] == PROTOCOL_VERSION)
+		return 0;
+	if (frame->type == FRAME_OPTION && frame->number[0] < OPTION_COUNT)
+		return policy_set(&policy, frame->number[0], frame->data);
+	if (frame->type == FRAME_OPEN)
+		return open_launcher();
+	return fail_with(EPROTO, "protocol: the host speaks another version");
+}
+
+static void on_frame(const struct frame *frame)
+{
+	int status = 0;
+
+	if (serving)
+		run_take(frame);
+	else
+		status = take_greeting(frame);
+	if (status < 0)
+		give_up(status);
+}
+
+/* Undoes what a process inherits from its host, beyond what the host's posix_spawn did. */
+static int start_clean(void)
+{
+	struct rlimit files;
+
+	/* glibc's posix_spawn leaves its own two signals ignored, and its sigaction refuses them.
+	 */
+	for (int number = __SIGRTMIN; number < SIGRTMIN; number++)
+		syscall(SYS_rt_sigaction, number, (long[4]){ 0 }, NULL, _NSIG / 8);
+	prctl(PR_SET_NAME, "sbx-launcher");
+	umask(022);
+	getrlimit(RLIMIT_NOFILE, &files);
+	files.rlim_cur = files.rlim_max;
+	setrlimit(RLIMIT_NOFILE, &files);
+	/* Where this fails for want of the call, the spawner fails too, and can say so. */
+	close_range(HOST_FD + 1, ~0U, 0);
+	return chdir("/");
+}
+
+int main(void)
+{
+	if (start_clean() < 0 || loop_open() < 0 || host_open(HOST_FD, on_frame) < 0)
+		return 1;
+	host_queue(&(struct frame){ FRAME_HELLO, 0, { PROTOCOL_VERSION, FEATURES_BUILT } });
+	while (!host_is_gone())
+		loop_turn();
+	run_drop();
+	source_stop();
+	pool_close();
+	_exit(0);
+}

@@ -1,0 +1,65 @@
+filter_generator = executable('generate-filter', 'filter/generate.c', 'filter/syscalls.c',
+  include_directories: private_include,
+  dependencies: dependency('libseccomp', version: '>= 2.5'),
+  override_options: ['b_sanitize=none'])
+filters = custom_target('filters', output: 'filters.c', command: filter_generator, capture: true)
+
+# What runs inside the namespaces. It needs libcap and nothing else.
+inside_sources = [filters, files(
+  'control.c',
+  'inside/build.c',
+  'inside/init.c',
+  'inside/landlock.c',
+  'inside/mounts.c',
+  'inside/process.c',
+  'inside/rlimits.c',
+  'inside/root.c',
+  'inside/seal.c',
+  'inside/spawner.c',
+  'view/interpreter.c',
+  'view/system.c',
+  'view/view.c',
+)]
+
+supervisor_sources = files(
+  'capture.c',
+  'diagnose.c',
+  'feed.c',
+  'harvest.c',
+  'host.c',
+  'limits/cgroup1.c',
+  'limits/cgroup2.c',
+  'limits/limits.c',
+  'limits/orphans.c',
+  'limits/watcher.c',
+  'loop.c',
+  'main.c',
+  'pool.c',
+  'program.c',
+  'run.c',
+  'source.c',
+  'workspace.c',
+)
+
+launcher_folder = get_option('libdir') / 'libsandbox'
+launcher_path = get_option('prefix') / launcher_folder / 'sbx-launcher'
+data_folder = get_option('datadir') / 'libsandbox'
+
+runtime = embed.process('runtime/run.py', 'runtime/run.js')
+launcher = executable('sbx-launcher', inside_sources, supervisor_sources, runtime,
+  include_directories: [public_include, private_include],
+  c_args: '-DAPPARMOR_PROFILE="@0@"'.format(
+    get_option('prefix') / data_folder / 'apparmor' / 'libsandbox'),
+  link_with: common,
+  dependencies: [dependency('libcap'), dependency('libcgroup')],
+  install: true, install_dir: launcher_folder)
+
+configure_file(input: 'apparmor.in', output: 'libsandbox',
+  configuration: {'launcher': launcher_path},
+  install_dir: data_folder / 'apparmor')
+
+# The copy that the library carries is written out for every handle, so it goes without symbols.
+launcher_image = custom_target('launcher-image', input: launcher, output: 'launcher',
+  command: [objcopy, '--strip-all', '@INPUT@', '@OUTPUT@'])
+embedded_launcher = custom_target('embedded-launcher', input: launcher_image, output: 'launcher.c',
+  command: [embed_script, '@INPUT@'], capture: true)

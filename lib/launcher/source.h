@@ -1,0 +1,19 @@
+/* The supervisor's hold on the spawner, the source of all its sandboxes. */
+#pragma once
+
+#include "launcher/inside/inside.h"
+
+/* Forks the spawner, which builds its root while the caller goes on. */
+int source_start(const struct view *view);
+
+/* Waits until it serves. From then on `on_death` is called if it ends. */
+int source_await(void (*on_death)(void *owner));
+
+/* Asks for an init on `socket`. `cgroup` is a v2 group to be born in, or -1. */
+int source_request(int socket, int cgroup, uint64_t disk);
+
+/* Makes the supervisor create files as the program's user, or as itself again. */
+void source_act_as_program(bool on);
+
+/* Ends the spawner and with it every sandbox, and waits until they are gone. */
+void source_stop(void);

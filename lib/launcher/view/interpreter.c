@@ -1,0 +1,142 @@
+/*
+ * Shows an interpreter from outside /usr, and no more around it than it needs. This goes by the
+ * layout of its files: nothing is executed on the host to ask.
+ */
+#include <fcntl.h>
+#include <glob.h>
+#include <sys/stat.h>
+
+#include "launcher/view/view.h"
+#include "util/cleanup.h"
+#include "util/error.h"
+#include "util/io.h"
+#include "util/path.h"
+
+#define HOPS_MAX 16
+
+/* A prefix that has the marker shows these parts; the first row that fits counts. */
+static const struct layout {
+	const char *marker_folder, *marker;
+	const char *parts[8];
+} layouts[] = {
+	{ ".", "pyvenv.cfg", { "bin", "lib", "lib64", "pyvenv.cfg" } },
+	{ ".",
+	  "conda-meta",
+	  { "bin", "lib", "include", "ssl/cacert.pem", "ssl/cert.pem", "share/zoneinfo",
+	    "fonts" } },
+	{ "lib", "python3*/os.py", { "bin", "lib", "include" } },
+	{ "lib64", "python3*/os.py", { "bin", "lib", "lib64", "include" } },
+	{ "lib", "pypy3*/os.py", { "bin", "lib", "include" } },
+	{ "include", "node/node.h", { "bin", "lib/node_modules" } },
+};
+
+static bool has_marker(const char *prefix, const struct layout *layout)
+{
+	char folder[PATH_MAX];
+	glob_t found;
+
+	/* Matching from inside keeps the prefix's own characters from acting as a pattern. */
+	if (path_format(folder, "%s/%s", prefix, layout->marker_folder) < 0 || chdir(folder) < 0)
+		return false;
+
+	bool matched = glob(layout->marker, GLOB_NOSORT, NULL, &found) == 0;
+
+	globfree(&found);
+	return chdir("/") == 0 && matched;
+}
+
+/* A part that is a link must stay inside the prefix: whoever wrote the venv chose where it leads.
+ */
+static int add_part(struct view *view, const char *prefix, const char *part)
+{
+	char path[PATH_MAX], real[PATH_MAX], real_prefix[PATH_MAX];
+
+	TRY(path_format(path, "%s/%s", prefix, part));
+	path_tidy(path);
+	if (view_shows(view, path) || !realpath(path, real) || !realpath(prefix, real_prefix))
+		return 0;
+	if (!path_within(real, real_prefix) || equal(real, real_prefix))
+		return fail_with(EPERM,
+				 "%s is a link out of %s; show it with `read` if you mean it", path,
+				 prefix);
+	return view_add_mount(view, ENTRY_READ, path, path);
+}
+
+static int add_layout(struct view *view, const char *prefix)
+{
+	for (const struct layout *layout = layouts; layout < layouts + ARRAY_SIZE(layouts);
+	     layout++) {
+		if (!has_marker(prefix, layout))
+			continue;
+		for (const char *const *part = layout->parts; *part; part++)
+			TRY(add_part(view, prefix, *part));
+		break;
+	}
+	return 0;
+}
+
+/* A venv made with --copies has no link to its base interpreter, only this line. */
+static int add_venv_base(struct view *view, const char *prefix)
+{
+	char path[PATH_MAX], text[PATH_MAX];
+
+	TRY(path_format(path, "%s/pyvenv.cfg", prefix));
+	read_text_at(AT_FDCWD, path, text, sizeof(text));
+	for (char *rest = text, *line; (line = strsep(&rest, "\r\n"));) {
+		if (!starts_with(line, "home = /"))
+			continue;
+		TRY(path_format(path, "%s/..", strchr(line, '/')));
+		path_tidy(path);
+		return view_shows(view, path) || equal(path, "/") ? 0 : add_layout(view, path);
+	}
+	return 0;
+}
+
+/* Shows one link or file on the way to the executable. `link` is empty for the file. */
+static int add_hop(struct view *view, const char *path, const char *link)
+{
+	char prefix[PATH_MAX];
+
+	TRY(path_format(prefix, "%s", path));
+	path_up(prefix);
+	if (equal(strrchr(prefix, '/'), "/bin")) {
+		path_up(prefix);
+		if (!view_shows(view, path))
+			TRY(add_layout(view, prefix));
+		TRY(add_venv_base(view, prefix));
+	}
+	if (view_shows(view, path))
+		return 0;
+	if (*link)
+		return view_add(view, ENTRY_LINK, link, path);
+
+	char magic[5];
+
+	if (read_text_at(AT_FDCWD, path, magic, sizeof(magic)) < 0 || !equal(magic, "\177ELF"))
+		return fail_with(ENOEXEC,
+				 "%s is not a native executable; if it is a wrapper script, name "
+				 "the interpreter that it starts",
+				 path);
+	return view_add_mount(view, ENTRY_READ, path, path);
+}
+
+int view_add_interpreter(struct view *view, const char *start)
+{
+	char path[PATH_MAX], folder[PATH_MAX];
+
+	TRY(path_format(path, "%s", start));
+	for (int hop = 0; hop < HOPS_MAX; hop++) {
+		char link[PATH_MAX] = "";
+
+		if (readlink(path, link, sizeof(link) - 1) < 0 && errno != EINVAL)
+			return fail_errno("%s", path);
+		TRY(add_hop(view, path, link));
+		if (!*link)
+			return 0;
+		TRY(path_format(folder, "%s", path));
+		path_up(folder);
+		TRY(path_format(path, "%s/%s", *link == '/' ? "" : folder, link));
+		path_tidy(path);
+	}
+	return fail_with(ELOOP, "%s leads through more than %d links", start, HOPS_MAX);
+}

@@ -1,0 +1,56 @@
+/* What a sandbox's file system shows: worked out once for each launcher, from its policy. */
+#pragma once
+
+#include "policy/languages.h"
+#include "policy/policy.h"
+
+/* The program's user and group id, as it sees them. */
+#define SANDBOX_ID 1000
+#define SANDBOX_NAME "sandbox"
+
+enum entry_kind {
+	ENTRY_FOLDER,
+	ENTRY_LINK,   /* `source` is what it points to */
+	ENTRY_TEXT,   /* `source` is the content */
+	ENTRY_COPY,   /* of a small host file; cheaper in each run than a mount */
+	ENTRY_DEVICE, /* this and those below are mounts */
+	ENTRY_SYSTEM,
+	ENTRY_READ,
+	ENTRY_WRITE,
+};
+
+struct view_entry {
+	enum entry_kind kind;
+	char *source; /* for a mount, a host path with no link in it */
+	char *target;
+	bool is_folder;
+	bool in_place; /* shown at the path by which the host knows it */
+};
+
+struct view {
+	struct view_entry *entry; /* in the order in which to place them */
+	size_t count;
+	size_t first_chosen;		   /* those before it are the system's */
+	char *interpreter[LANGUAGE_COUNT]; /* NULL where the host has none */
+	char *search_path;		   /* the program's PATH */
+};
+
+int view_build(struct view *view, const struct policy *policy);
+
+static inline bool entry_is_mount(const struct view_entry *entry)
+{
+	return entry->kind >= ENTRY_DEVICE;
+}
+
+/* Whether a path lies in the space that each run gets afresh. */
+bool path_is_scratch(const char *path);
+
+/* Whether an earlier mount of at least this kind contains the entry's target. */
+bool view_nests(const struct view *view, const struct view_entry *entry, enum entry_kind least);
+
+/* For the parts of view_build. */
+int view_add(struct view *view, enum entry_kind kind, const char *source, const char *target);
+int view_add_mount(struct view *view, enum entry_kind kind, const char *source, const char *target);
+bool view_shows(const struct view *view, const char *host_path);
+int view_add_system(struct view *view, const struct policy *policy);
+int view_add_interpreter(struct view *view, const char *path);

@@ -1,0 +1,190 @@
+#include "launcher/workspace.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <sys/stat.h>
+
+#include "launcher/source.h"
+#include "protocol/frame.h"
+#include "util/cleanup.h"
+#include "util/io.h"
+#include "util/path.h"
+
+#define REPORT_NAME ".report"
+#define STAY_INSIDE (RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV)
+
+static int fail_to_store(const char *what)
+{
+	return fail_with(errno, "cannot store %.200s in the sandbox: %m%s", what,
+			 errno == ENOSPC ? "; raise `disk`" : "");
+}
+
+static int open_folder(int scratch, const char *path)
+{
+	return open_resolved(scratch, path + sizeof(SCRATCH_PATH), O_RDONLY, 0, STAY_INSIDE);
+}
+
+int workspace_open(struct workspace *space, int scratch, enum language_id language)
+{
+	space->work = open_folder(scratch, WORK_PATH);
+	if (space->work < 0 && errno != EXDEV)
+		return fail_errno("open " WORK_PATH);
+	if (language == LANGUAGE_NONE)
+		return 0;
+	space->code = open_folder(scratch, CODE_PATH);
+	source_act_as_program(true);
+	if (mkfifoat(space->code, REPORT_NAME, 0600) == 0)
+		space->report = openat(space->code, REPORT_NAME, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+	if (space->report >= 0)
+		space->script = openat(space->code, languages[language].script,
+				       O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0644);
+	source_act_as_program(false);
+	return space->script < 0 ? fail_to_store("the code") : 0;
+}
+
+int workspace_add_code(struct workspace *space, const char *data, size_t size)
+{
+	return write_all(space->script, data, size) < 0 ? fail_to_store("the code") : 0;
+}
+
+/* Times cannot tell whether a file changed: tmpfs does not update them for a mapped write. */
+static uint64_t fingerprint(int fd)
+{
+	static uint64_t block[4096];
+	uint64_t hash = 0;
+	ssize_t got;
+
+	for (off_t at = 0; (got = pread(fd, block, sizeof(block), at)) > 0; at += got) {
+		memset((char *)block + got, 0, -got % sizeof(*block));
+		for (size_t i = 0; i * sizeof(*block) < (size_t)got; i++) {
+			hash = (hash ^ block[i]) * UINT64_C(0x9e3779b97f4a7c15);
+			hash ^= hash >> 29;
+		}
+	}
+	return hash;
+}
+
+/* The script lives elsewhere, so a link beside it serves imports and paths relative to it. */
+static void link_beside_script(const struct workspace *space, const char *name)
+{
+	char target[PATH_MAX];
+
+	if (space->code >= 0 &&
+	    path_format(target, WORK_PATH "/%.*s", (int)strcspn(name, "/"), name) == 0)
+		(void)!symlinkat(target, space->code, target + sizeof(WORK_PATH));
+}
+
+static int create_input(int work, char *name, mode_t mode)
+{
+	auto_close int folder = fcntl(work, F_DUPFD_CLOEXEC, 0);
+
+	for (char *part = strsep(&name, "/"); folder >= 0; part = strsep(&name, "/")) {
+		if (!name)
+			return open_resolved(folder, part, O_RDWR | O_CREAT | O_EXCL, mode,
+					     STAY_INSIDE);
+		if (mkdirat(folder, part, 0755) < 0 && errno != EEXIST)
+			break;
+
+		auto_close int above = folder;
+
+		folder = open_resolved(above, part, O_PATH | O_DIRECTORY, 0, STAY_INSIDE);
+	}
+	return -1;
+}
+
+int workspace_begin_input(struct workspace *space, const char *name, uint64_t size, bool executable)
+{
+	char parts[PATH_MAX];
+
+	TRY(check_file_name(name));
+	TRY(path_format(parts, "%s", name));
+	if (space->input >= 0)
+		return fail_with(EPROTO, "protocol: an input file was cut short");
+	if (space->work < 0)
+		return fail_with(EINVAL,
+				 "input file '%.200s': a host folder is shown at " WORK_PATH
+				 ", so put it there yourself",
+				 name);
+	if (space->known_count % 256 == 0) {
+		void *grown =
+			reallocarray(space->known, space->known_count + 256, sizeof(*space->known));
+
+		if (!grown)
+			return fail_memory();
+		space->known = grown;
+	}
+	source_act_as_program(true);
+	link_beside_script(space, name);
+	space->input = create_input(space->work, parts, executable ? 0755 : 0644);
+	source_act_as_program(false);
+	if (space->input < 0)
+		return fail_to_store(name);
+	space->known[space->known_count] = (struct known_file){ strdup(name), size };
+	if (!space->known[space->known_count].name)
+		return fail_memory();
+	space->known_count++;
+	space->input_left = size;
+	return workspace_add_input(space, "", 0);
+}
+
+int workspace_add_input(struct workspace *space, const char *data, size_t size)
+{
+	if (space->input < 0 || size > space->input_left)
+		return fail_with(EPROTO, "protocol: data that belongs to no input file");
+
+	struct known_file *file = &space->known[space->known_count - 1];
+
+	if (write_all(space->input, data, size) < 0)
+		return fail_to_store(file->name);
+	space->input_left -= size;
+	if (!space->input_left) {
+		file->fingerprint = fingerprint(space->input);
+		close_fd(&space->input);
+	}
+	return 0;
+}
+
+static int by_name(const void *a, const void *b)
+{
+	return strcmp(((const struct known_file *)a)->name, ((const struct known_file *)b)->name);
+}
+
+int workspace_complete(struct workspace *space)
+{
+	if (space->input >= 0)
+		return fail_with(EPROTO, "protocol: an input file was cut short");
+	close_fd(&space->script);
+	if (space->known)
+		qsort(space->known, space->known_count, sizeof(*space->known), by_name);
+	return 0;
+}
+
+void workspace_read_report(struct workspace *space, char *name)
+{
+	ssize_t got = space->report < 0 ? 0 : read(space->report, name, EXCEPTION_NAME_MAX);
+
+	name[got < 0 ? 0 : got] = '\0';
+	name[strcspn(name, "\n")] = '\0';
+}
+
+bool workspace_is_unchanged(const struct workspace *space, const char *name, int fd, uint64_t size)
+{
+	struct known_file key = { .name = (char *)name };
+	const struct known_file *before =
+		space->known ? bsearch(&key, space->known, space->known_count, sizeof(key), by_name)
+			     : NULL;
+
+	return before && before->size == size && before->fingerprint == fingerprint(fd);
+}
+
+void workspace_free(struct workspace *space)
+{
+	close_fd(&space->work);
+	close_fd(&space->code);
+	close_fd(&space->report);
+	close_fd(&space->script);
+	close_fd(&space->input);
+	while (space->known_count)
+		free(space->known[--space->known_count].name);
+	free(take_pointer(space->known));
+}
