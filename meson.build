@@ -21,6 +21,8 @@ jansson = dependency('jansson', version: '>= 2.13')
 pcre2 = dependency('libpcre2-8')
 
 subdir('lib')
+subdir('tools')
+subdir('examples')
 
 check = dependency('check', required: get_option('tests'))
 if check.found()

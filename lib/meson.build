@@ -1,12 +1,74 @@
 private_include = include_directories('.')
+includes = [public_include, private_include]
+objcopy = find_program('objcopy')
+embed_script = find_program('util/embed.sh')
+embed = generator(embed_script, arguments: '@INPUT@', output: '@PLAINNAME@.c',
+  capture: true)
 
-util_sources = files('util/buffer.c', 'util/error.c')
+# What the library and the launcher share.
+common = static_library('common',
+  'policy/file.c',
+  'policy/languages.c',
+  'policy/layers.c',
+  'policy/options.c',
+  'policy/policy.c',
+  'policy/values.c',
+  'protocol/frame.c',
+  'protocol/stream.c',
+  'util/buffer.c',
+  'util/error.c',
+  'util/io.c',
+  'util/own_cgroup.c',
+  'util/path.c',
+  'util/strings.c',
+  include_directories: includes, gnu_symbol_visibility: 'hidden', pic: true)
+
+subdir('launcher')
 subdir('sanitize')
 
+host_sources = files(
+  'api/adopt.c',
+  'api/box.c',
+  'api/cleaning.c',
+  'api/collector.c',
+  'api/config.c',
+  'api/job.c',
+  'api/link.c',
+  'api/request.c',
+  'api/result.c',
+  'api/result_json.c',
+  'api/run.c',
+  'api/supply.c',
+  'api/verdict.c',
+  'providers/locate.c',
+  'providers/native.c',
+  'providers/providers.c',
+)
+host_dependencies = [jansson, pcre2]
+
 # Every object of the library, with its internal symbols still reachable by tests.
-internal = static_library('internal', util_sources, sanitize_sources,
-  include_directories: [public_include, private_include],
-  dependencies: [jansson, pcre2],
+internal = static_library('internal', host_sources, sanitize_sources, embedded_launcher,
+  objects: common.extract_all_objects(recursive: false),
+  c_args: '-DLAUNCHER_PATH="@0@"'.format(launcher_path),
+  include_directories: includes, dependencies: host_dependencies,
   gnu_symbol_visibility: 'hidden', pic: true)
-internal_dep = declare_dependency(link_with: internal, dependencies: [jansson, pcre2],
-  include_directories: [public_include, private_include])
+internal_dep = declare_dependency(link_with: internal, dependencies: host_dependencies,
+  include_directories: includes)
+
+version_script = meson.current_source_dir() / 'libsandbox.map'
+libsandbox = shared_library('sandbox', link_whole: internal, dependencies: host_dependencies,
+  link_args: '-Wl,--version-script=' + version_script, link_depends: version_script,
+  version: meson.project_version(), install: true)
+sandbox_dep = declare_dependency(link_with: libsandbox, include_directories: public_include)
+
+custom_target('libsandbox.a', input: internal, output: 'libsandbox.a',
+  command: [find_program('util/archive.sh'), '@INPUT@', '@OUTPUT@', objcopy, find_program('ar'),
+    cc.cmd_array()],
+  install: true, install_dir: get_option('libdir'))
+
+install_subdir('../include/sandbox', install_dir: get_option('includedir'))
+
+# Outside the loader's own folders, a program needs to be told where the library is.
+run_path = get_option('prefix') == '/usr' ? [] : ['-Wl,-rpath,${libdir}']
+import('pkgconfig').generate(libsandbox, name: 'libsandbox', filebase: 'libsandbox',
+  description: 'Runs untrusted code in a fresh sandbox', libraries: run_path)

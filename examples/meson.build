@@ -1,0 +1,6 @@
+foreach name : [
+  'files',
+  'hello',
+]
+  executable(name, name + '.c', dependencies: sandbox_dep)
+endforeach

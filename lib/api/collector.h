@@ -1,0 +1,30 @@
+/* Builds a result from a launcher's frames, believing none of them beyond the job's own limits. */
+#pragma once
+
+#include "api/cleaning.h"
+#include "api/result.h"
+
+struct callbacks {
+	sbx_output_fn output;
+	void *output_context;
+};
+
+struct collector {
+	const struct policy *policy; /* the handle's, with the job's on top */
+	const struct cleaning *cleaning;
+	const struct callbacks *callbacks;
+	sbx_result_t *result;
+
+	bool had_gap[2];
+	uint64_t file_bytes; /* announced so far */
+	uint64_t file_left;  /* of the latest file */
+};
+
+/* Takes a collector whose first three members are set, and the rest zeroes. */
+int collector_start(struct collector *collector);
+
+/* Takes a frame of the job. Gives 1 for its last one, which completes the result. */
+int collector_take(struct collector *collector, const struct frame *frame);
+
+/* For collector_take: checks a FRAME_VERDICT, and words the result's error and message. */
+int verdict_take(struct collector *collector, const struct frame *frame);

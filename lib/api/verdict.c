@@ -1,0 +1,93 @@
+/* Puts how a run ended into words. */
+#include <signal.h>
+
+#include "api/collector.h"
+#include "util/cleanup.h"
+#include "util/error.h"
+
+static const struct {
+	const char *error;
+	const char *message;
+	int limit; /* the option whose value ends the message, or -1 */
+} endings[OUTCOME_COUNT] = {
+	[OUTCOME_EXITED] = { "ExitCode", "exited with status", -1 },
+	[OUTCOME_SIGNALED] = { "Signal", "killed by signal", -1 },
+	[OUTCOME_TIMEOUT] = { "Timeout", "timed out: timeout is", OPTION_TIMEOUT },
+	[OUTCOME_CPU_LIMIT] = { "CpuLimit", "used up its CPU time: cpu-time is", OPTION_CPU_TIME },
+	[OUTCOME_MEMORY_LIMIT] = { "MemoryLimit", "ran out of memory: memory is", OPTION_MEMORY },
+	[OUTCOME_CANCELLED] = { "Cancelled", "cancelled", -1 },
+};
+
+static int word_message(struct collector *collector, enum outcome outcome, int code)
+{
+	struct buffer *message = &collector->result->message;
+	const char *name = outcome == OUTCOME_SIGNALED ? sigabbrev_np(code) : NULL;
+
+	TRY(buffer_printf(message, "%s", endings[outcome].message));
+	if (endings[outcome].limit >= 0)
+		return buffer_printf(message, " %s",
+				     policy_text(collector->policy, endings[outcome].limit));
+	if (outcome <= OUTCOME_SIGNALED)
+		TRY(buffer_printf(message, " %d", code));
+	return name ? buffer_printf(message, " (SIG%s)", name) : 0;
+}
+
+static bool is_identifier(const char *name)
+{
+	for (const unsigned char *at = (const unsigned char *)name; *at; at++)
+		if (*at < 0x80 && !strchr("0123456789_$", *at) &&
+		    (unsigned)((*at | 0x20) - 'a') > 25)
+			return false;
+	return *name != '\0';
+}
+
+static int set_error(sbx_result_t *result, const char *name)
+{
+	result->error = strdup(name);
+	return result->error ? 0 : fail_memory();
+}
+
+static int name_exception(struct collector *collector, const char *name)
+{
+	auto_free char *clean = NULL;
+
+	if (is_identifier(name))
+		TRY(sbx_sanitize(collector->cleaning->sanitizer, name, strlen(name), &clean, NULL));
+	return set_error(collector->result,
+			 clean && *clean ? clean : endings[OUTCOME_EXITED].error);
+}
+
+/* It is the sanitized text that is checked, since that is what the caller will parse. */
+static int check_output(struct collector *collector)
+{
+	sbx_result_t *result = collector->result;
+	struct buffer *text = &result->text[0];
+	int status = collector->had_gap[0]
+			     ? fail_with(EBADMSG, "its middle was dropped; raise `output`")
+			     : sbx_schema_check(collector->cleaning->schema, buffer_text(text),
+						text->size);
+
+	if (status == 0 || status == -ENOMEM)
+		return status;
+	result->message.size = 0;
+	TRY(buffer_printf(&result->message, "stdout %s the schema: %s",
+			  status == -EBADMSG ? "does not fit" : "could not be checked against",
+			  sbx_last_error()));
+	return set_error(result, "InvalidOutput");
+}
+
+int verdict_take(struct collector *collector, const struct frame *frame)
+{
+	uint64_t outcome = frame->number[VERDICT_OUTCOME], code = frame->number[VERDICT_CODE];
+
+	if (outcome >= OUTCOME_COUNT || code > 255 ||
+	    (outcome == OUTCOME_SIGNALED && (!code || code >= _NSIG)))
+		return fail_with(EPROTO, "protocol: the launcher sent an impossible verdict");
+	memcpy(collector->result->verdict, frame->number, sizeof(frame->number));
+	TRY(word_message(collector, outcome, (int)code));
+	if (outcome != OUTCOME_EXITED)
+		return set_error(collector->result, endings[outcome].error);
+	if (code)
+		return name_exception(collector, frame->data);
+	return collector->cleaning->schema ? check_output(collector) : 0;
+}

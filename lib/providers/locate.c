@@ -1,0 +1,159 @@
+/* Finds host paths and interpreters as the calling process would. Nothing is executed to ask. */
+#include <fcntl.h>
+#include <glob.h>
+#include <sys/stat.h>
+
+#include "policy/languages.h"
+#include "providers/native.h"
+#include "util/cleanup.h"
+#include "util/error.h"
+#include "util/io.h"
+#include "util/path.h"
+
+#define SYSTEM_FOLDERS "/usr/bin:/usr/local/bin"
+
+static int make_absolute(const char *given, char *path)
+{
+	const char *home = secure_getenv("HOME");
+	char folder[PATH_MAX] = "";
+
+	if (home && *home == '/' && starts_with(given, "~/"))
+		TRY(path_format(path, "%s%s", home, given + 1));
+	else if (*given != '/' && !getcwd(folder, sizeof(folder)))
+		return fail_errno("find the working directory for %s", given);
+	else
+		TRY(path_format(path, "%s/%s", folder, given));
+	path_tidy(path);
+	return 0;
+}
+
+static int locate_mounts(struct policy *policy, enum option_id id)
+{
+	auto_strings struct strings given = policy->value[id];
+
+	policy->value[id] = (struct strings){ 0 };
+	for (size_t i = 0; i < given.count; i++) {
+		char source[PATH_MAX], target[PATH_MAX], path[PATH_MAX];
+
+		TRY(option_split_mount(given.item[i], source, target));
+		TRY(make_absolute(source, path));
+		TRY(strings_printf(&policy->value[id], "%s:%s", path,
+				   equal(source, target) ? path : target));
+	}
+	return 0;
+}
+
+static bool is_program(const char *path)
+{
+	struct stat info;
+
+	return stat(path, &info) == 0 && S_ISREG(info.st_mode) && access(path, X_OK) == 0;
+}
+
+/* As pyenv chooses: its variable, the nearest .python-version, then its global file. */
+static void read_pyenv_version(const char *root, char *version)
+{
+	const char *chosen = secure_getenv("PYENV_VERSION");
+	char folder[PATH_MAX] = "", file[PATH_MAX];
+
+	path_format(version, "%s", chosen ? chosen : "");
+	for (bool more = getcwd(folder, sizeof(folder)); !*version && more; path_up(folder)) {
+		if (path_format(file, "%s/.python-version", folder) == 0)
+			read_text_at(AT_FDCWD, file, version, NAME_MAX);
+		more = *folder == '/' && folder[1];
+	}
+	if (!*version && path_format(file, "%s/version", root) == 0)
+		read_text_at(AT_FDCWD, file, version, NAME_MAX);
+	version[strcspn(version, ":/ \t\r\n")] = '\0';
+}
+
+/* Replaces a pyenv shim by what it would start. A version may be a prefix, as 3.12 is of 3.12.8. */
+static void see_through_shim(char *path)
+{
+	const char *shims = strstr(path, "/shims/");
+	char root[PATH_MAX], version[PATH_MAX], pattern[PATH_MAX], best[PATH_MAX] = "";
+	glob_t found = { 0 };
+
+	if (!shims || path_format(root, "%.*s", (int)(shims - path), path) < 0)
+		return;
+	read_pyenv_version(root, version);
+	if (path_format(pattern, "%s/versions/%s{,.*}/bin/%s", root, version,
+			strrchr(path, '/') + 1) == 0)
+		glob(pattern, GLOB_BRACE, NULL, &found);
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		if (strverscmp(found.gl_pathv[i], best) > 0)
+			path_format(best, "%s", found.gl_pathv[i]);
+	globfree(&found);
+	if (*best)
+		path_format(path, "%s", best);
+}
+
+/* Passes over wrapper scripts, which need more of the host than a sandbox shows. */
+static bool search(const char *folders, const char *name, char *path)
+{
+	for (size_t size; folders && *folders; folders += size + (folders[size] != '\0')) {
+		char magic[5];
+
+		size = strcspn(folders, ":");
+		if (*folders != '/' || path_format(path, "%.*s/%s", (int)size, folders, name) < 0 ||
+		    !is_program(path))
+			continue;
+		path_tidy(path);
+		see_through_shim(path);
+		if (read_text_at(AT_FDCWD, path, magic, sizeof(magic)) == 0 &&
+		    equal(magic, "\177ELF"))
+			return true;
+	}
+	return false;
+}
+
+static int locate_chosen(const struct language *language, const char *given, char *path)
+{
+	const char *key = options[language->option].key;
+	char place[PATH_MAX];
+
+	if (!strchr(given, '/') && search(secure_getenv("PATH"), given, path))
+		return 0;
+	TRY(make_absolute(given, place));
+
+	/* The interpreter itself, a prefix such as a venv, or its bin folder. */
+	const char *const endings[][2] = { { "", "" },
+					   { "/bin/", language->program },
+					   { "/bin/", key },
+					   { "/", language->program } };
+
+	for (size_t i = 0; i < ARRAY_SIZE(endings); i++) {
+		TRY(path_format(path, "%s%s%s", place, endings[i][0], endings[i][1]));
+		if (is_program(path)) {
+			see_through_shim(path);
+			return 0;
+		}
+	}
+	return fail_with(ENOENT,
+			 "%s: there is no interpreter at %.300s; name an executable, or a "
+			 "folder that has bin/%s",
+			 key, given, language->program);
+}
+
+static int locate_interpreter(struct policy *policy, const struct language *language)
+{
+	const char *given = policy_text(policy, language->option);
+	char path[PATH_MAX];
+
+	if (given)
+		TRY(locate_chosen(language, given, path));
+	else if (!search(SYSTEM_FOLDERS, language->program, path) &&
+		 !search(secure_getenv("PATH"), language->program, path))
+		return 0;
+	return policy_set(policy, language->option, path);
+}
+
+int locate_paths(struct policy *policy)
+{
+	TRY(locate_mounts(policy, OPTION_READ));
+	TRY(locate_mounts(policy, OPTION_WRITE));
+	for (int id = 0; id < LANGUAGE_COUNT; id++)
+		if (languages[id].option >= 0)
+			TRY(locate_interpreter(policy, &languages[id]));
+	return 0;
+}

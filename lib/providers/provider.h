@@ -1,0 +1,23 @@
+/* A provider supplies the boundary: it starts a launcher somewhere, and gives a stream to it. */
+#pragma once
+
+#include "policy/policy.h"
+
+struct peer {
+	int process; /* a pidfd */
+};
+
+struct provider {
+	/* Checks a new handle's policy, and resolves in it what depends on the calling process. */
+	int (*settle)(struct policy *policy);
+
+	/* Gives a stream socket. `fallback` asks for the second way to start, if there is one. */
+	int (*start)(const struct policy *policy, bool fallback, struct peer *peer);
+	bool has_fallback;
+
+	/* Waits for the end of a launcher whose stream has been shut, and forces it if need be. */
+	void (*stop)(struct peer *peer);
+};
+
+/* In the order of the `provider` option's choices. */
+extern const struct provider *const providers[];

@@ -1,0 +1,3 @@
+#include "providers/native.h"
+
+const struct provider *const providers[] = { &native_provider };

@@ -1,0 +1,13 @@
+/* The subcommands of sbx. Each takes its own name as argv[0], and gives the exit status. */
+#pragma once
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+
+/* sbx's own failure, as against the program's. */
+#define EXIT_OWN_FAILURE 125
+
+int command_doctor(int argc, char **argv);
+int command_run(int argc, char **argv);
+
+/* Prints "sbx: " and a line to stderr. Gives EXIT_OWN_FAILURE. */
+int complain(const char *format, ...) __attribute__((format(printf, 1, 2)));

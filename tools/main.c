@@ -1,0 +1,59 @@
+#include <fcntl.h>
+#include <sandbox/sandbox.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "commands.h"
+
+static const struct {
+	const char *name;
+	int (*run)(int argc, char **argv);
+	const char *summary;
+} commands[] = {
+	{ "run", command_run, "run code or a program in a fresh sandbox" },
+	{ "doctor", command_doctor, "try each layer on this host, and say what is missing" },
+};
+
+int complain(const char *format, ...)
+{
+	va_list arguments;
+
+	fputs("sbx: ", stderr);
+	va_start(arguments, format);
+	vfprintf(stderr, format, arguments);
+	va_end(arguments);
+	fputc('\n', stderr);
+	return EXIT_OWN_FAILURE;
+}
+
+static void print_usage(FILE *to)
+{
+	fputs("Usage: sbx COMMAND [--help]\n       sbx --version\n\n", to);
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		fprintf(to, "  %-10s%s\n", commands[i].name, commands[i].summary);
+}
+
+int main(int argc, char **argv)
+{
+	const char *name = argc > 1 ? argv[1] : "";
+
+	/* Otherwise the next file to be opened would be taken for a closed stream. */
+	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (fcntl(fd, F_GETFD) < 0 && open("/dev/null", O_RDWR) < 0)
+			return EXIT_OWN_FAILURE;
+	for (size_t i = 0; i < ARRAY_SIZE(commands); i++)
+		if (strcmp(name, commands[i].name) == 0)
+			return commands[i].run(argc - 1, argv + 1);
+	if (strcmp(name, "--version") == 0)
+		return printf("sbx %s\n", sbx_version()) < 0;
+	if (strcmp(name, "--help") == 0 || strcmp(name, "-h") == 0 || strcmp(name, "help") == 0) {
+		print_usage(stdout);
+		return 0;
+	}
+	if (*name)
+		complain("unknown command '%s'", name);
+	print_usage(stderr);
+	return EXIT_OWN_FAILURE;
+}
