@@ -4,6 +4,12 @@ harness = declare_dependency(
   include_directories: 'support',
   dependencies: check)
 
+# The system's Python has the packages that scripts/setup installs.
+pytest = find_program('/usr/bin/python3', 'python3')
+pytest_args = ['-B', '-m', 'pytest', '-q', '-rfEs', '-p', 'no:cacheprovider']
+test_env = {'SBX_TEST_BUILD': meson.project_build_root()}
+
+subdir('runs')
 subdir('sanitize')
 subdir('schema')
 subdir('fuzz')
