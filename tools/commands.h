@@ -8,6 +8,7 @@
 
 int command_doctor(int argc, char **argv);
 int command_run(int argc, char **argv);
+int command_sanitize(int argc, char **argv);
 
 /* Prints "sbx: " and a line to stderr. Gives EXIT_OWN_FAILURE. */
 int complain(const char *format, ...) __attribute__((format(printf, 1, 2)));

@@ -4,6 +4,7 @@ sbx_sources = files(
   'flags.c',
   'main.c',
   'run.c',
+  'sanitize.c',
 )
 
 up_from_bin = []

@@ -12,3 +12,7 @@ test('sanitize-paths',
   executable('compare-paths', 'compare_paths.c', link_with: sanitize_support,
     dependencies: internal_dep),
   suite: 'sanitize', timeout: 120)
+
+test('sanitize-command', pytest,
+  args: [pytest_args, files('test_encoders.py', 'test_sbx_sanitize.py')],
+  env: test_env, depends: sbx, suite: 'sanitize', timeout: 300)
