@@ -1,6 +1,7 @@
 foreach name : [
   'files',
   'hello',
+  'sanitize',
 ]
   executable(name, name + '.c', dependencies: sandbox_dep)
 endforeach
