@@ -19,6 +19,7 @@ extern "C" {
 
 typedef struct sbx sbx_t;
 typedef struct sbx_config sbx_config_t;
+typedef struct sbx_event sbx_event_t;
 typedef struct sbx_job sbx_job_t;
 typedef struct sbx_result sbx_result_t;
 
@@ -173,6 +174,12 @@ typedef void (*sbx_output_fn)(void *context, int stream, const char *data, size_
 /** Sets the output callback, or with NULL removes it. It runs inside sbx_run*() and sbx_wait(). */
 SBX_API int sbx_on_output(sbx_t *box, sbx_output_fn callback, void *context);
 
+/** Takes an event when it first occurs. It lasts until the callback returns. */
+typedef void (*sbx_event_fn)(void *context, const sbx_event_t *event);
+
+/** Sets the event callback, as sbx_on_output() does the output callback. */
+SBX_API int sbx_on_event(sbx_t *box, sbx_event_fn callback, void *context);
+
 /**
  * The latest run's result; NULL if that run failed or has not ended. It lasts until the next run
  * starts or the handle is destroyed, or longer by sbx_result_ref().
@@ -248,6 +255,33 @@ SBX_API uint64_t sbx_result_removed(const sbx_result_t *result, int kind);
 SBX_API double sbx_result_wall_ms(const sbx_result_t *result);
 SBX_API double sbx_result_cpu_ms(const sbx_result_t *result);
 SBX_API uint64_t sbx_result_memory_bytes(const sbx_result_t *result);
+
+/** Connections made through `allow`, and the bytes that the program sent and received on them. */
+SBX_API uint64_t sbx_result_connections(const sbx_result_t *result);
+SBX_API uint64_t sbx_result_bytes_sent(const sbx_result_t *result);
+SBX_API uint64_t sbx_result_bytes_received(const sbx_result_t *result);
+
+/** In a session, the last expression's value as a notebook would show it; else NULL. */
+SBX_API const char *sbx_result_value(const sbx_result_t *result);
+
+/** 1 if a session lost its variables during this run or since the one before, else 0. */
+SBX_API int sbx_result_state_lost(const sbx_result_t *result);
+
+/** What the monitor saw, in the order of first occurrence. */
+SBX_API size_t sbx_result_event_count(const sbx_result_t *result);
+SBX_API const sbx_event_t *sbx_result_event(const sbx_result_t *result, size_t index);
+
+/** "syscall", "network", "file", "process" or "resource". */
+SBX_API const char *sbx_event_kind(const sbx_event_t *event);
+
+/** "noted", "denied" or "killed". */
+SBX_API const char *sbx_event_action(const sbx_event_t *event);
+
+/** What was attempted, such as "example.test:443". The program chose it; it is sanitized. */
+SBX_API const char *sbx_event_detail(const sbx_event_t *event);
+
+/** How many times it occurred. */
+SBX_API uint64_t sbx_event_count(const sbx_event_t *event);
 
 /** The regular files that the run made or changed in its working directory, sorted by path. */
 SBX_API size_t sbx_result_file_count(const sbx_result_t *result);

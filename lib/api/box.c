@@ -26,6 +26,7 @@ static int open_box(sbx_t *box, const sbx_config_t *config)
 	TRY(cleaning_open(&box->cleaning, &box->policy, &box->policy, NULL));
 	box->link.provider = providers[policy_number(&box->policy, OPTION_PROVIDER)];
 	TRY(box->link.provider->settle(&box->policy));
+	TRY(audit_open(&box->audit, &box->policy));
 	box->poller = above_stdio(epoll_create1(EPOLL_CLOEXEC));
 	if (box->poller < 0)
 		return fail_errno("sbx_create: make the handle's fds");
@@ -74,6 +75,14 @@ int sbx_on_output(sbx_t *box, sbx_output_fn callback, void *context)
 	return 0;
 }
 
+int sbx_on_event(sbx_t *box, sbx_event_fn callback, void *context)
+{
+	NEED(box);
+	box->callbacks.event = callback;
+	box->callbacks.event_context = context;
+	return 0;
+}
+
 const sbx_result_t *sbx_result(const sbx_t *box)
 {
 	return box ? box->result : NULL;
@@ -88,6 +97,9 @@ void sbx_destroy(sbx_t *box)
 	run_free(&box->run);
 	if (box->owner == getpid())
 		link_close(&box->link);
+	if (box->owner == getpid() && box->running)
+		audit_run(&box->audit, NULL, "the handle was destroyed during the run");
+	audit_close(&box->audit);
 	link_forget(&box->link);
 	close_fd(&box->poller);
 	close_fd(&box->cancel_bell);

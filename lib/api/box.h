@@ -18,6 +18,7 @@ struct sbx {
 	pid_t owner;
 	struct policy policy;
 	struct cleaning cleaning;
+	struct audit audit;
 	struct link link;
 	struct callbacks callbacks;
 

@@ -62,15 +62,15 @@ int cleaning_open(struct cleaning *cleaning, const struct policy *policy, const 
 					      : policy->number[id] ? "on"
 								   : "off"));
 	}
-	TRY(sbx_filter_new(cleaning->sanitizer, &cleaning->filter[0]));
-	TRY(sbx_filter_new(cleaning->sanitizer, &cleaning->filter[1]));
+	for (size_t i = 0; i < ARRAY_SIZE(cleaning->filter); i++)
+		TRY(sbx_filter_new(cleaning->sanitizer, &cleaning->filter[i]));
 	return open_schema(cleaning, own, inherited);
 }
 
 void cleaning_free(struct cleaning *cleaning)
 {
-	sbx_filter_free(cleaning->filter[0]);
-	sbx_filter_free(cleaning->filter[1]);
+	for (size_t i = 0; i < ARRAY_SIZE(cleaning->filter); i++)
+		sbx_filter_free(cleaning->filter[i]);
 	sbx_sanitizer_free(cleaning->sanitizer);
 	sbx_schema_free(cleaning->schema);
 	*cleaning = (struct cleaning){ 0 };

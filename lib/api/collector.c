@@ -70,6 +70,14 @@ static int take_gap(struct collector *collector, const struct frame *frame)
 	return add_text(collector, index, text, size);
 }
 
+static int take_value(struct collector *collector, const struct frame *frame)
+{
+	if (collector->result->value.data)
+		return refuse("a second value");
+	return collector_clean(collector, frame->data, frame->size, frame->number[0],
+			       &collector->result->value);
+}
+
 static int take_file(struct collector *collector, const struct frame *frame)
 {
 	sbx_result_t *result = collector->result;
@@ -168,8 +176,10 @@ static int finish(struct collector *collector, const struct frame *frame)
 int collector_take(struct collector *collector, const struct frame *frame)
 {
 	static int (*const steps[FRAME_TYPE_COUNT])(struct collector *, const struct frame *) = {
-		[FRAME_OUTPUT] = take_output, [FRAME_GAP] = take_gap,	[FRAME_FILE] = take_file,
-		[FRAME_DATA] = take_data,     [FRAME_VERDICT] = finish,
+		[FRAME_OUTPUT] = take_output, [FRAME_GAP] = take_gap,
+		[FRAME_FILE] = take_file,     [FRAME_DATA] = take_data,
+		[FRAME_EVENT] = event_take,   [FRAME_VALUE] = take_value,
+		[FRAME_VERDICT] = finish,
 	};
 
 	if (!steps[frame->type] || (collector->file_left && frame->type != FRAME_DATA))

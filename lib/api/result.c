@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "api/result_json.h"
 #include "policy/layers.h"
 #include "policy/options.h"
 #include "util/error.h"
@@ -28,6 +29,10 @@ void sbx_result_unref(const sbx_result_t *shared)
 		free(result->files[i].raw_name);
 		buffer_free(&result->files[i].data);
 	}
+	for (size_t i = 0; i < result->event_count; i++)
+		free(result->events[i].detail);
+	free(result->events);
+	buffer_free(&result->value);
 	buffer_free(&result->message);
 	free(result->files);
 	free(result->error);
@@ -83,6 +88,7 @@ const char *sbx_result_outcome(const sbx_result_t *result)
 		[OUTCOME_CPU_LIMIT] = "cpu_limit",
 		[OUTCOME_MEMORY_LIMIT] = "memory_limit",
 		[OUTCOME_CANCELLED] = "cancelled",
+		[OUTCOME_VIOLATION] = "violation",
 	};
 
 	return result ? names[field(result, VERDICT_OUTCOME)] : NULL;
@@ -154,6 +160,31 @@ double sbx_result_cpu_ms(const sbx_result_t *result)
 uint64_t sbx_result_memory_bytes(const sbx_result_t *result)
 {
 	return field(result, VERDICT_MEMORY);
+}
+
+uint64_t sbx_result_connections(const sbx_result_t *result)
+{
+	return field(result, VERDICT_CONNECTIONS);
+}
+
+uint64_t sbx_result_bytes_sent(const sbx_result_t *result)
+{
+	return field(result, VERDICT_BYTES_SENT);
+}
+
+uint64_t sbx_result_bytes_received(const sbx_result_t *result)
+{
+	return field(result, VERDICT_BYTES_RECEIVED);
+}
+
+const char *sbx_result_value(const sbx_result_t *result)
+{
+	return result ? result->value.data : NULL;
+}
+
+int sbx_result_state_lost(const sbx_result_t *result)
+{
+	return field(result, VERDICT_LOSS) != LOSS_NONE;
 }
 
 size_t sbx_result_file_count(const sbx_result_t *result)

@@ -14,6 +14,13 @@ struct result_file {
 	struct buffer data;
 };
 
+struct sbx_event {
+	enum event_kind kind;
+	enum event_action action;
+	uint64_t count;
+	char *detail;
+};
+
 struct sbx_result {
 	atomic_size_t references;
 	_Atomic(char *) json; /* made when first asked for */
@@ -26,7 +33,7 @@ struct sbx_result {
 	uint64_t removed[REMOVED_KINDS];
 	struct result_file *files;
 	size_t file_count;
+	struct sbx_event *events;
+	size_t event_count;
+	struct buffer value; /* its data is NULL for none */
 };
-
-/* The caller frees it. NULL if memory ran out. */
-char *result_to_json(const sbx_result_t *result);

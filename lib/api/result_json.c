@@ -1,8 +1,7 @@
-/* A result as JSON, built from its public getters. */
-#include <jansson.h>
+#include "api/result_json.h"
+
 #include <string.h>
 
-#include "api/result.h"
 #include "util/cleanup.h"
 
 /* The size of the valid UTF-8 character that starts here, or 0. */
@@ -31,7 +30,7 @@ static json_t *text_value(const char *data, size_t size)
 	return json_stringn(buffer_text(&valid), valid.size);
 }
 
-static json_t *string_value(const char *text)
+json_t *text_to_json(const char *text)
 {
 	return text ? text_value(text, strlen(text)) : json_null();
 }
@@ -60,7 +59,7 @@ static json_t *files(const sbx_result_t *result)
 
 	for (size_t i = 0; i < result->file_count; i++)
 		list = append(list,
-			      json_pack("{so sI ss}", "name", string_value(result->files[i].name),
+			      json_pack("{so sI ss}", "name", text_to_json(result->files[i].name),
 					"size", (json_int_t)result->files[i].data.size,
 					"media_type", sbx_result_file_media_type(result, i)));
 	return list;
@@ -78,11 +77,49 @@ static json_t *removed(const sbx_result_t *result)
 	return json_incref(counts);
 }
 
+json_t *event_to_json(const sbx_event_t *event, uint64_t count)
+{
+	return json_pack("{ss so ss sI}", "kind", sbx_event_kind(event), "detail",
+			 text_to_json(event->detail), "action", sbx_event_action(event), "count",
+			 (json_int_t)count);
+}
+
+static json_t *events(const sbx_result_t *result)
+{
+	json_t *list = json_array();
+
+	for (size_t i = 0; i < result->event_count; i++)
+		list = append(list, event_to_json(&result->events[i], result->events[i].count));
+	return list;
+}
+
+struct member {
+	const char *key;
+	json_t *value;
+};
+
+/* Takes over the values, up to a NULL key. */
+static json_t *object_of(const struct member *member)
+{
+	json_auto_t *object = json_object();
+	int failed = 0;
+
+	for (; member->key; member++)
+		failed |= json_object_set_new(object, member->key, member->value);
+	return failed ? NULL : json_incref(object);
+}
+
 static json_t *usage(const sbx_result_t *result)
 {
-	return json_pack("{sf sf sI}", "wall_ms", sbx_result_wall_ms(result), "cpu_ms",
-			 sbx_result_cpu_ms(result), "memory_bytes",
-			 (json_int_t)sbx_result_memory_bytes(result));
+	return object_of((const struct member[]){
+		{ "wall_ms", json_real(sbx_result_wall_ms(result)) },
+		{ "cpu_ms", json_real(sbx_result_cpu_ms(result)) },
+		{ "memory_bytes", json_integer(sbx_result_memory_bytes(result)) },
+		{ "connections", json_integer(sbx_result_connections(result)) },
+		{ "bytes_sent", json_integer(sbx_result_bytes_sent(result)) },
+		{ "bytes_received", json_integer(sbx_result_bytes_received(result)) },
+		{ 0 },
+	});
 }
 
 static json_t *stream(const sbx_result_t *result, int index)
@@ -92,34 +129,40 @@ static json_t *stream(const sbx_result_t *result, int index)
 	return text_value(text->data ? text->data : "", text->size);
 }
 
-char *result_to_json(const sbx_result_t *result)
+json_t *summary_to_json(const sbx_result_t *result)
 {
 	int exit_code = sbx_result_exit_code(result), signal = sbx_result_signal(result);
-	const struct {
-		const char *key;
-		json_t *value;
-	} members[] = {
+
+	return object_of((const struct member[]){
 		{ "status", json_string(sbx_result_status(result)) },
-		{ "stdout", stream(result, 0) },
-		{ "stderr", stream(result, 1) },
-		{ "error", string_value(result->error) },
+		{ "error", text_to_json(result->error) },
 		{ "outcome", json_string(sbx_result_outcome(result)) },
 		{ "exit_code", exit_code < 0 ? json_null() : json_integer(exit_code) },
 		{ "signal", signal ? json_integer(signal) : json_null() },
-		{ "message", string_value(sbx_result_message(result)) },
+		{ "message", text_to_json(sbx_result_message(result)) },
+		{ "usage", usage(result) },
+		{ "isolation", names(result, sbx_result_isolation) },
+		{ "unenforced", names(result, sbx_result_unenforced) },
+		{ 0 },
+	});
+}
+
+char *result_to_json(const sbx_result_t *result)
+{
+	json_auto_t *summary = summary_to_json(result);
+	json_auto_t *object = object_of((const struct member[]){
+		{ "status", json_string(sbx_result_status(result)) },
+		{ "stdout", stream(result, 0) },
+		{ "stderr", stream(result, 1) },
+		{ "value", text_to_json(sbx_result_value(result)) },
+		{ "state_lost", json_boolean(sbx_result_state_lost(result)) },
 		{ "truncated", json_boolean(result->truncated) },
 		{ "removed", removed(result) },
 		{ "files", files(result) },
 		{ "files_omitted", json_integer(sbx_result_files_omitted(result)) },
-		{ "usage", usage(result) },
-		{ "events", json_array() },
-		{ "isolation", names(result, sbx_result_isolation) },
-		{ "unenforced", names(result, sbx_result_unenforced) },
-	};
-	json_auto_t *object = json_object();
-	int failed = 0;
+		{ "events", events(result) },
+		{ 0 },
+	});
 
-	for (size_t i = 0; i < ARRAY_SIZE(members); i++)
-		failed |= json_object_set_new(object, members[i].key, members[i].value);
-	return failed ? NULL : json_dumps(object, JSON_REAL_PRECISION(14));
+	return json_object_update(object, summary) < 0 ? NULL : json_dumps(object, JSON_TIMES);
 }

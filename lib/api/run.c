@@ -86,12 +86,14 @@ static int prepare_run(sbx_t *box, const sbx_job_t *job)
 	TRY(policy_check_narrows(&box->policy, &job->policy));
 	TRY(policy_merge(&run->policy, &box->policy));
 	TRY(policy_merge(&run->policy, &job->policy));
-	run->collector = (struct collector){ &run->policy, &box->cleaning, &box->callbacks };
+	run->collector =
+		(struct collector){ &run->policy, &box->cleaning, &box->callbacks, &box->audit };
 	if (cleaning_differs(&job->policy)) {
 		TRY(cleaning_open(&run->cleaning, &run->policy, &job->policy,
 				  box->cleaning.schema));
 		run->collector.cleaning = &run->cleaning;
 	}
+	TRY(audit_begin(&box->audit, job));
 	TRY(collector_start(&run->collector));
 	run->id = run->id % UINT32_MAX + 1;
 	TRY(supply_start(&run->supply, box->poller, job, run->id));
@@ -257,6 +259,12 @@ int sbx_wait(sbx_t *box, int timeout_ms)
 	box->waiting = false;
 	if (status == 0)
 		return fail_with(EAGAIN, "the run is still going on");
+
+	/* A result that the log does not hold is not handed out. */
+	int logged = audit_run(&box->audit, status > 0 ? box->run.collector.result : NULL,
+			       sbx_last_error());
+
+	status = logged < 0 ? logged : status;
 	if (status > 0)
 		box->result = take_pointer(box->run.collector.result);
 	end_run(box, in_step);

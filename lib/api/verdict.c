@@ -16,7 +16,43 @@ static const struct {
 	[OUTCOME_CPU_LIMIT] = { "CpuLimit", "used up its CPU time: cpu-time is", OPTION_CPU_TIME },
 	[OUTCOME_MEMORY_LIMIT] = { "MemoryLimit", "ran out of memory: memory is", OPTION_MEMORY },
 	[OUTCOME_CANCELLED] = { "Cancelled", "cancelled", -1 },
+	[OUTCOME_VIOLATION] = { "Violation", "killed for a violation", -1 },
 };
+
+/* For a model that has to correct its code. */
+static const struct {
+	const char *attempt, *advice;
+} violations[EVENT_KIND_COUNT] = {
+	[EVENT_SYSCALL] = { "it made the forbidden system call",
+			    "Do without mounts, namespaces, tracing and kernel interfaces" },
+	[EVENT_NETWORK] = { "it tried to reach", "Only hosts and ports listed in `allow` can be "
+						 "reached; work without the others" },
+	[EVENT_FILE] = { "it tried to", "Leave credentials alone, and write only in the working "
+					"directory or /tmp" },
+	[EVENT_PROCESS] = { "it tried to execute", "Only programs listed in `spawn` may be "
+						   "started; do the work in the code itself" },
+	[EVENT_RESOURCE] = { "it overused", "Use less" },
+};
+
+static const char *const losses[LOSS_COUNT] = {
+	[LOSS_NONE] = "",
+	[LOSS_VARIABLES] =
+		"; the interpreter ended, so the session's variables were lost, but not its files",
+	[LOSS_EVERYTHING] = "; the session's state was lost, both variables and files",
+};
+
+static int word_violation(sbx_result_t *result)
+{
+	for (size_t i = 0; i < result->event_count; i++) {
+		const sbx_event_t *event = &result->events[i];
+
+		if (event->action == ACTION_KILLED)
+			return buffer_printf(&result->message, ": %s %s. %s",
+					     violations[event->kind].attempt, event->detail,
+					     violations[event->kind].advice);
+	}
+	return 0;
+}
 
 static int word_message(struct collector *collector, enum outcome outcome, int code)
 {
@@ -27,6 +63,8 @@ static int word_message(struct collector *collector, enum outcome outcome, int c
 	if (endings[outcome].limit >= 0)
 		return buffer_printf(message, " %s",
 				     policy_text(collector->policy, endings[outcome].limit));
+	if (outcome == OUTCOME_VIOLATION)
+		return word_violation(collector->result);
 	if (outcome <= OUTCOME_SIGNALED)
 		TRY(buffer_printf(message, " %d", code));
 	return name ? buffer_printf(message, " (SIG%s)", name) : 0;
@@ -80,11 +118,12 @@ int verdict_take(struct collector *collector, const struct frame *frame)
 {
 	uint64_t outcome = frame->number[VERDICT_OUTCOME], code = frame->number[VERDICT_CODE];
 
-	if (outcome >= OUTCOME_COUNT || code > 255 ||
+	if (outcome >= OUTCOME_COUNT || code > 255 || frame->number[VERDICT_LOSS] >= LOSS_COUNT ||
 	    (outcome == OUTCOME_SIGNALED && (!code || code >= _NSIG)))
 		return fail_with(EPROTO, "protocol: the launcher sent an impossible verdict");
 	memcpy(collector->result->verdict, frame->number, sizeof(frame->number));
 	TRY(word_message(collector, outcome, (int)code));
+	TRY(buffer_printf(&collector->result->message, "%s", losses[frame->number[VERDICT_LOSS]]));
 	if (outcome != OUTCOME_EXITED)
 		return set_error(collector->result, endings[outcome].error);
 	if (code)

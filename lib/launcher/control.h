@@ -6,7 +6,7 @@
 
 #include "util/error.h"
 
-#define CONTROL_FDS_MAX 12
+#define CONTROL_FDS_MAX 32
 
 enum control_type {
 	CONTROL_FAILED, /* from any child: errno; the message */
@@ -14,14 +14,20 @@ enum control_type {
 	/* With the spawner. */
 	CONTROL_MAPPED, /* its ids are mapped */
 	CONTROL_SERVING,
-	CONTROL_SPAWN, /* disk; fds: init's socket, then a v2 cgroup to be born in, if any */
+	CONTROL_SPAWN, /* enum spawn_field; fds: init's socket, then a v2 cgroup to be born in, if
+			  any */
 
 	/* With an init. */
 	CONTROL_BORN,  /* sent for it by the spawner; fd: its pidfd */
 	CONTROL_SEAL,  /* filter profile; fds: cgroup files to join by */
-	CONTROL_READY, /* layers in force; fds: enum sandbox_fd */
+	CONTROL_READY, /* layers in force; fds: enum sandbox_fd, then the network's */
 	CONTROL_EXEC,  /* enum exec_field; the strings follow as a blob */
 	CONTROL_ENDED, /* wait status, CPU time, largest resident size */
+};
+
+enum spawn_field {
+	SPAWN_DISK,
+	SPAWN_ALLOWS, /* whether the handle has an allowlist */
 };
 
 enum sandbox_fd {
@@ -31,12 +37,15 @@ enum sandbox_fd {
 	SANDBOX_SCRATCH,	  /* the scratch file system's root */
 	SANDBOX_SCRATCH_SETTINGS, /* its fsopen() context, for resizing */
 	SANDBOX_PROC,
+	SANDBOX_ROOT,
+	SANDBOX_LISTENER, /* for the calls that the filter stops */
 	SANDBOX_FD_COUNT,
 };
 
 enum exec_field {
 	EXEC_ARGUMENTS,
 	EXEC_VARIABLES,
+	EXEC_EXECUTABLES, /* if there are any, nothing else but the program may be executed */
 	EXEC_BYTES,
 	EXEC_PROCESSES,
 	EXEC_CPU_TIME,

@@ -18,6 +18,7 @@
 
 static struct policy policy;
 static struct view view;
+static struct spawn_list spawn;
 static bool serving;
 
 static void give_up(int status)
@@ -58,6 +59,7 @@ static int watch_signals(void)
 /* The spawner builds its root while this process looks at the cgroups. */
 static int open_launcher(void)
 {
+	const struct sandbox *first;
 	uint64_t unenforced;
 
 	TRY(view_build(&view, &policy));
@@ -66,8 +68,9 @@ static int open_launcher(void)
 	TRY(limits_open(&policy));
 	TRY(source_await(on_spawner_death));
 	TRY(limits_check(&policy, &unenforced));
-	TRY(pool_open(&policy));
-	run_open(&policy, &view);
+	TRY(pool_open(&policy, &first));
+	TRY(spawn_list_resolve(&spawn, &policy, &view, first->fd[SANDBOX_ROOT], first->layers));
+	run_open(&policy, &view, &spawn);
 	serving = true;
 	host_queue(&(struct frame){ .type = FRAME_READY });
 	return 0;

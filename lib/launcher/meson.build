@@ -11,6 +11,7 @@ inside_sources = [filters, files(
   'inside/init.c',
   'inside/landlock.c',
   'inside/mounts.c',
+  'inside/network.c',
   'inside/process.c',
   'inside/rlimits.c',
   'inside/root.c',
@@ -21,7 +22,9 @@ inside_sources = [filters, files(
   'view/view.c',
 )]
 
-supervisor_sources = files(
+subdir('monitor')
+subdir('network')
+supervisor_sources = monitor_sources + network_sources + files(
   'capture.c',
   'diagnose.c',
   'feed.c',

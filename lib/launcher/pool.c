@@ -55,6 +55,7 @@ static void let_go(struct sandbox *sandbox)
 	for (int i = 0; i < SANDBOX_FD_COUNT; i++)
 		close_fd(&sandbox->fd[i]);
 	close_fd(&sandbox->control);
+	network_close(take_pointer(sandbox->network));
 }
 
 static bool try_remove(struct sandbox *sandbox)
@@ -118,11 +119,13 @@ static int advance(struct sandbox *sandbox)
 		sandbox->pidfd = message.fd[0];
 		return 0;
 	}
-	if (message.type != CONTROL_READY || message.fd_count != SANDBOX_FD_COUNT) {
+	if (message.type != CONTROL_READY || message.fd_count < SANDBOX_FD_COUNT) {
 		control_close_fds(&message);
 		return fail_with(EPROTO, "launcher: a set-up message came out of turn");
 	}
 	memcpy(sandbox->fd, message.fd, sizeof(sandbox->fd));
+	TRY(network_open(&sandbox->network, message.fd + SANDBOX_FD_COUNT,
+			 message.fd_count - SANDBOX_FD_COUNT));
 	sandbox->layers = message.number[0] | BIT(limits_limiter()->layer);
 	sandbox->group.proc = sandbox->fd[SANDBOX_PROC];
 	sandbox->group.scratch = sandbox->fd[SANDBOX_SCRATCH];
@@ -151,6 +154,9 @@ static int send_seal(struct sandbox *sandbox)
 
 	if (limits_limiter()->layer == LAYER_WATCHER)
 		seal.number[0] |= FILTER_WATCHED;
+	if (policy_number(handle, OPTION_WATCH_FILES) ||
+	    policy_number(handle, OPTION_MONITOR) == MONITOR_STRICT)
+		seal.number[0] |= FILTER_FILES;
 	for (int tree = 0; tree < TREE_COUNT; tree++)
 		if (sandbox->group.join[tree] >= 0)
 			seal.fd[seal.fd_count++] = take_fd(&sandbox->group.join[tree]);
@@ -176,7 +182,8 @@ static int conceive(struct sandbox *sandbox, const struct limits *limits)
 
 	if (group_first)
 		TRY(group_create(&sandbox->group, limits));
-	TRY(source_request(theirs, sandbox->group.birthplace, sandbox->disk));
+	TRY(source_request(theirs, sandbox->group.birthplace, sandbox->disk,
+			   network_is_wanted(handle)));
 	if (!group_first)
 		TRY(group_create(&sandbox->group, limits));
 	TRY(send_seal(sandbox));
@@ -290,7 +297,7 @@ static int check_required(uint64_t layers)
 	return 0;
 }
 
-int pool_open(const struct policy *policy)
+int pool_open(const struct policy *policy, const struct sandbox **built)
 {
 	struct sandbox *first;
 
@@ -299,6 +306,7 @@ int pool_open(const struct policy *policy)
 	TRY(begin(policy, &first));
 	TRY(await_birth(first));
 	schedule_chores(PAUSE_AFTER_START);
+	*built = first;
 	return check_required(first->layers);
 }
 

@@ -4,6 +4,7 @@
 #include "launcher/control.h"
 #include "launcher/limits/limits.h"
 #include "launcher/loop.h"
+#include "launcher/network/network.h"
 
 struct sandbox {
 	uint64_t id;
@@ -11,6 +12,7 @@ struct sandbox {
 	int pidfd;   /* of its init; readable once every process is gone */
 	int fd[SANDBOX_FD_COUNT];
 	struct group group;
+	struct network *network;
 	uint64_t disk;
 	uint64_t layers; /* 0 until it is ready */
 
@@ -19,7 +21,7 @@ struct sandbox {
 };
 
 /* Builds the first sandbox, which shows that all later ones can be, and checks `require`. */
-int pool_open(const struct policy *policy);
+int pool_open(const struct policy *policy, const struct sandbox **first);
 
 /* Gives a ready sandbox with the job's limits, building one if need be. */
 int pool_take(const struct policy *job, struct sandbox **sandbox);

@@ -82,7 +82,8 @@ static int add_variables(struct image *image, const struct view *view, const str
 }
 
 static int compose(struct image *image, const struct view *view, const struct policy *policy,
-		   enum language_id language, const struct strings *arguments)
+		   enum language_id language, const struct strings *arguments,
+		   const struct strings *executables)
 {
 	uint64_t *field = image->header.number;
 
@@ -93,6 +94,8 @@ static int compose(struct image *image, const struct view *view, const struct po
 	if (!field[EXEC_ARGUMENTS])
 		return fail_with(EPROTO, "protocol: a job with nothing to run");
 	TRY(add_variables(image, view, policy));
+	for (size_t i = 0; i < executables->count; i++)
+		TRY(add(image, EXEC_EXECUTABLES, executables->item[i]));
 	field[EXEC_BYTES] = image->strings.size;
 	field[EXEC_PROCESSES] = policy_number(policy, OPTION_PROCESSES);
 	field[EXEC_CPU_TIME] = policy_number(policy, OPTION_CPU_TIME);
@@ -104,10 +107,11 @@ static int compose(struct image *image, const struct view *view, const struct po
 }
 
 int program_send(int init, const struct view *view, const struct policy *policy,
-		 enum language_id language, const struct strings *arguments)
+		 enum language_id language, const struct strings *arguments,
+		 const struct strings *executables)
 {
 	struct image image = { .header = { .type = CONTROL_EXEC } };
-	int status = compose(&image, view, policy, language, arguments);
+	int status = compose(&image, view, policy, language, arguments, executables);
 
 	if (status == 0)
 		status = control_send(init, &image.header);

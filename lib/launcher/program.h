@@ -5,4 +5,5 @@
 
 /* `arguments` is the whole argv for LANGUAGE_NONE, and otherwise follows the script. */
 int program_send(int init, const struct view *view, const struct policy *policy,
-		 enum language_id language, const struct strings *arguments);
+		 enum language_id language, const struct strings *arguments,
+		 const struct strings *executables);

@@ -8,7 +8,9 @@
 #include "launcher/diagnose.h"
 #include "launcher/feed.h"
 #include "launcher/host.h"
-#include "launcher/pool.h"
+#include "launcher/monitor/events.h"
+#include "launcher/monitor/monitor.h"
+#include "launcher/monitor/resources.h"
 #include "launcher/program.h"
 #include "launcher/workspace.h"
 #include "util/cleanup.h"
@@ -24,6 +26,7 @@ enum stage {
 
 static const struct policy *handle;
 static const struct view *view;
+static const struct spawn_list *spawn;
 
 static struct run {
 	uint32_t job;
@@ -36,6 +39,8 @@ static struct run {
 	struct workspace space;
 	struct capture output[2];
 	struct feed input;
+	struct monitor monitor;
+	struct resources resources;
 	struct watch init, alarm;
 	struct timer deadline, check;
 
@@ -43,8 +48,9 @@ static struct run {
 	uint64_t verdict[VERDICT_FIELD_COUNT];
 } run;
 
-void run_open(const struct policy *policy, const struct view *shown)
+void run_open(const struct policy *policy, const struct view *shown, const struct spawn_list *list)
 {
+	spawn = list;
 	handle = policy;
 	view = shown;
 }
@@ -57,6 +63,11 @@ void run_drop(void)
 	watch_stop(&run.alarm);
 	timer_stop(&run.deadline);
 	timer_stop(&run.check);
+	monitor_stop(&run.monitor);
+	resources_stop(&run.resources);
+	events_free();
+	if (run.sandbox)
+		network_pause(run.sandbox->network, run.verdict);
 	capture_free(&run.output[0]);
 	capture_free(&run.output[1]);
 	feed_free(&run.input);
@@ -109,6 +120,9 @@ static void finish(void *owner)
 	uint64_t *outcome = &run.verdict[VERDICT_OUTCOME];
 
 	(void)owner;
+	network_pause(run.sandbox->network, run.verdict);
+	resources_finish(&run.resources);
+	events_finish();
 	/* The kernel can act on a limit before the supervisor hears of it. */
 	if ((passed == OUTCOME_MEMORY_LIMIT && *outcome <= OUTCOME_SIGNALED) ||
 	    (passed == OUTCOME_CPU_LIMIT && *outcome == OUTCOME_SIGNALED))
@@ -132,11 +146,19 @@ static void stop(enum outcome outcome)
 		return;
 	sandbox_kill(run.sandbox);
 	settle(outcome, SIGKILL);
+	monitor_stop(&run.monitor);
 	watch_stop(&run.alarm);
 	timer_stop(&run.check);
 	run.init.call = finish;
 	if (watch_set(&run.init, run.sandbox->pidfd, EPOLLIN) < 0)
 		host_abandon();
+}
+
+/* An attempt can come to light after the program has ended, while its last packets are read. */
+static void on_violation(void)
+{
+	stop(OUTCOME_VIOLATION);
+	run.verdict[VERDICT_OUTCOME] = OUTCOME_VIOLATION;
 }
 
 static void on_init(void *owner)
@@ -255,7 +277,12 @@ static int take_start(const struct frame *frame)
 	TRY(workspace_complete(&run.space));
 	run.started = clock_now();
 	run.stage = STAGE_RUNNING;
-	TRY(program_send(sandbox->control, view, &run.policy, run.language, &run.arguments));
+	events_start(run.job, &run.policy, on_violation);
+	TRY(network_serve(sandbox->network, &run.policy));
+	TRY(program_send(sandbox->control, view, &run.policy, run.language, &run.arguments,
+			 &spawn->executable));
+	TRY(monitor_start(&run.monitor, sandbox, spawn));
+	resources_start(&run.resources, sandbox, &run.policy);
 	if (timeout != UNLIMITED)
 		timer_set(&run.deadline, timeout);
 	schedule_check();

@@ -111,10 +111,10 @@ int source_await(void (*on_death)(void *owner))
 	return watch_set(&watch, channel, EPOLLIN);
 }
 
-int source_request(int socket, int cgroup, uint64_t disk)
+int source_request(int socket, int cgroup, uint64_t disk, bool allows)
 {
 	return control_send(channel, &(struct control){ .type = CONTROL_SPAWN,
-							.number = { disk },
+							.number = { disk, allows },
 							.fd = { socket, cgroup },
 							.fd_count = cgroup < 0 ? 1 : 2 });
 }

@@ -10,7 +10,7 @@ int source_start(const struct view *view);
 int source_await(void (*on_death)(void *owner));
 
 /* Asks for an init on `socket`. `cgroup` is a v2 group to be born in, or -1. */
-int source_request(int socket, int cgroup, uint64_t disk);
+int source_request(int socket, int cgroup, uint64_t disk, bool allows);
 
 /* Makes the supervisor create files as the program's user, or as itself again. */
 void source_act_as_program(bool on);

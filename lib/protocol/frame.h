@@ -62,6 +62,8 @@ enum frame_type {
 	FRAME_CREDIT,  /* bytes of stdin consumed */
 	FRAME_OUTPUT,  /* stream, 1 or 2 */
 	FRAME_GAP,     /* stream, bytes dropped */
+	FRAME_EVENT,   /* enum event_field; the detail. It comes again if there were repeats */
+	FRAME_VALUE,   /* whether it was cut; a cell's value */
 	FRAME_VERDICT, /* enum verdict_field; the uncaught exception's name, or "" */
 
 	FRAME_TYPE_COUNT,
@@ -74,6 +76,7 @@ enum outcome {
 	OUTCOME_CPU_LIMIT,
 	OUTCOME_MEMORY_LIMIT,
 	OUTCOME_CANCELLED,
+	OUTCOME_VIOLATION,
 	OUTCOME_COUNT,
 };
 
@@ -87,8 +90,49 @@ enum verdict_field {
 	VERDICT_LAYERS,	    /* bits by enum layer */
 	VERDICT_UNENFORCED, /* bits by enum option_id */
 	VERDICT_FILES_OMITTED,
+	VERDICT_CONNECTIONS,
+	VERDICT_BYTES_SENT,
+	VERDICT_BYTES_RECEIVED,
+	VERDICT_LOSS, /* enum loss */
 	VERDICT_FIELD_COUNT,
 };
+
+/* What a session lost in a run. */
+enum loss {
+	LOSS_NONE,
+	LOSS_VARIABLES,
+	LOSS_EVERYTHING,
+	LOSS_COUNT
+};
+
+enum event_kind {
+	EVENT_SYSCALL,
+	EVENT_NETWORK,
+	EVENT_FILE,
+	EVENT_PROCESS,
+	EVENT_RESOURCE,
+	EVENT_KIND_COUNT
+};
+
+enum event_action {
+	ACTION_NOTED,
+	ACTION_DENIED,
+	ACTION_KILLED,
+	ACTION_COUNT
+};
+
+enum event_field {
+	EVENT_INDEX,
+	EVENT_COUNT,
+	EVENT_KIND,
+	EVENT_ACTION,
+	EVENT_IS_CUT,
+	EVENT_FIELD_COUNT
+};
+
+/* In one run, of each kind and action. Further ones are counted together. */
+#define EVENTS_DISTINCT_MAX 1000
+#define EVENT_DETAIL_MAX 1024
 
 struct frame {
 	enum frame_type type;

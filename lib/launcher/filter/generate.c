@@ -1,8 +1,9 @@
 /*
  * Build-time tool: compiles syscalls.c with libseccomp, and prints the programs as C.
  *
- * libseccomp has no "otherwise" for a call with conditions. So each program is two of its filters
- * end to end: the exceptions, and then, wherever those would allow, the allowlist.
+ * libseccomp has no "otherwise" for a call with conditions. So each program is three of its filters
+ * end to end, each reached wherever the one before would allow: the calls that are refused, those
+ * that are stopped for the monitor, and the allowlist.
  */
 #include <errno.h>
 #include <stdbool.h>
@@ -23,13 +24,15 @@ static void require(bool holds, const char *what)
 	exit(1);
 }
 
-static scmp_filter_ctx start(uint32_t fallback)
+static scmp_filter_ctx new_filter(uint32_t fallback)
 {
 	scmp_filter_ctx filter = seccomp_init(fallback);
 
 	require(filter, "seccomp_init");
 	/* Other ABIs (i386, x32) number their calls differently, and get none. */
 	require(seccomp_attr_set(filter, SCMP_FLTATR_ACT_BADARCH, UNKNOWN) == 0, "other ABIs");
+	/* A search tree: the kernel runs the program for every call number as it installs it. */
+	require(seccomp_attr_set(filter, SCMP_FLTATR_CTL_OPTIMIZE, 2) == 0, "optimize");
 	return filter;
 }
 
@@ -66,31 +69,58 @@ static size_t export(scmp_filter_ctx filter, struct sock_filter *code, size_t ro
 	return length;
 }
 
-static size_t compile(unsigned profile, struct sock_filter *code)
+/* Appends the exceptions that stop calls, or the others, and leads on from where they allow. */
+static size_t append_exceptions(unsigned profile, bool stopping, struct sock_filter *code,
+				size_t start)
 {
-	scmp_filter_ctx first = start(SCMP_ACT_ALLOW);
-	scmp_filter_ctx second = start(UNKNOWN);
+	scmp_filter_ctx filter = new_filter(SCMP_ACT_ALLOW);
 
 	for (const struct exception *rule = exceptions; rule->names; rule++)
-		if ((rule->profile & profile) == rule->profile)
-			add(first, rule);
-	for (const char *const *names = allowed; *names; names++)
-		add(second, &(struct exception){ *names, SCMP_ACT_ALLOW });
-	/* A search tree: the kernel runs the program for every call number as it installs it. */
-	require(seccomp_attr_set(second, SCMP_FLTATR_CTL_OPTIMIZE, 2) == 0, "optimize");
+		if ((rule->profile & profile) == rule->profile &&
+		    (rule->action == SCMP_ACT_NOTIFY) == stopping)
+			add(filter, rule);
 
-	size_t joint = export(first, code, BPF_MAXINSNS);
+	size_t end = start + export(filter, code + start, FILTER_LENGTH_MAX - start);
 
-	for (size_t i = 0; i < joint; i++)
+	for (size_t i = start; i < end; i++)
 		if (code[i].code == (BPF_RET | BPF_K) && code[i].k == SCMP_ACT_ALLOW)
-			code[i] = (struct sock_filter)BPF_STMT(BPF_JMP | BPF_JA, joint - i - 1);
-	return joint + export(second, code + joint, BPF_MAXINSNS - joint);
+			code[i] = (struct sock_filter)BPF_STMT(BPF_JMP | BPF_JA, end - i - 1);
+	return end;
+}
+
+static size_t compile(unsigned profile, struct sock_filter *code)
+{
+	scmp_filter_ctx allowlist = new_filter(UNKNOWN);
+	size_t joint =
+		append_exceptions(profile, true, code, append_exceptions(profile, false, code, 0));
+
+	for (const char *const *names = allowed; *names; names++)
+		add(allowlist, &(struct exception){ *names, SCMP_ACT_ALLOW });
+	return joint + export(allowlist, code + joint, FILTER_LENGTH_MAX - joint);
+}
+
+static void print_stopped_calls(void)
+{
+	puts("const struct named_call stopped_calls[] = {");
+	for (const struct exception *rule = exceptions; rule->names; rule++) {
+		char *names = strdup(rule->action == SCMP_ACT_NOTIFY ? rule->names : "");
+
+		require(names, "out of memory");
+		for (char *rest = names, *name; (name = strsep(&rest, " "));)
+			if (seccomp_syscall_resolve_name(name) >= 0)
+				printf("{ %d, \"%s\" },\n", seccomp_syscall_resolve_name(name),
+				       name);
+		free(names);
+	}
+	puts("{ 0 } };");
 }
 
 int main(void)
 {
-	static struct sock_filter code[BPF_MAXINSNS];
+	static struct sock_filter code[FILTER_LENGTH_MAX];
 
+	/* The kernel that builds this need not be able to run it. */
+	require(seccomp_api_set(5) == 0, "seccomp_api_set");
 	puts("#include \"launcher/filter/filter.h\"\nconst struct filter filters[] = {");
 	for (unsigned profile = 0; profile < FILTER_PROFILES; profile++) {
 		size_t length = compile(profile, code);
@@ -102,5 +132,6 @@ int main(void)
 		printf("}, %zu },\n", length);
 	}
 	puts("};");
+	print_stopped_calls();
 	return fflush(stdout) != 0;
 }

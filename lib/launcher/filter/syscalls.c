@@ -4,6 +4,7 @@
 #include <fcntl.h>
 #include <linux/netlink.h>
 #include <linux/sched.h>
+#include <linux/seccomp.h>
 #include <netinet/in.h>
 #include <stddef.h>
 #include <sys/ioctl.h>
@@ -70,7 +71,9 @@ const char *const allowed[] = {
 };
 
 #define REFUSED SCMP_ACT_ERRNO(EPERM)
-#define FORBIDDEN SCMP_ACT_ERRNO(EPERM)
+/* The monitor decides on both. It lets no forbidden call proceed. */
+#define FORBIDDEN SCMP_ACT_NOTIFY
+#define REPORTED SCMP_ACT_NOTIFY
 #define NO_FAMILY SCMP_ACT_ERRNO(EAFNOSUPPORT)
 #define NO_PROTOCOL SCMP_ACT_ERRNO(EPROTONOSUPPORT)
 
@@ -97,8 +100,21 @@ const struct exception exceptions[] = {
 	NEW(CLONE_NEWIPC), NEW(CLONE_NEWUTS), NEW(CLONE_NEWCGROUP),
 	{ "unshare", FORBIDDEN, { HAS(0, CLONE_NEWTIME) } },
 
+	{ "ptrace", FORBIDDEN },
+
+	/* Calls that the kernel's own checks make safe, and that the monitor wants to know of. */
+	{ "execve", REPORTED, { NOT(3, FILTER_PASS) } },
+	{ "execveat connect", REPORTED },
+	{ "sendto", REPORTED, { NOT(4, 0) } },
+	{ "open openat creat truncate chmod fchmodat chown lchown fchownat utimensat mkdir mkdirat "
+	  "mknod mknodat symlink symlinkat link linkat unlink unlinkat rmdir rename renameat "
+	  "renameat2", REPORTED, .profile = FILTER_FILES },
+
+	/* Once the monitor had gone, a listener of the program's own could let those proceed. */
+	{ "seccomp", REFUSED, { HAS(1, SECCOMP_FILTER_FLAG_NEW_LISTENER) } },
+
 	/* Calls that an unprivileged program may try, and expects to be refused. */
-	{ "ptrace process_vm_readv process_vm_writev pidfd_getfd kcmp perf_event_open userfaultfd "
+	{ "process_vm_readv process_vm_writev pidfd_getfd kcmp perf_event_open userfaultfd "
 	  "syslog sethostname setdomainname settimeofday clock_settime fanotify_init", REFUSED },
 
 	/* Typing into a terminal, and loading its line disciplines. */

@@ -1,10 +1,7 @@
 /* Set-up's first stage, in a process that has just been given new namespaces. */
 #include <fcntl.h>
-#include <net/if.h>
-#include <sys/ioctl.h>
 #include <sys/mount.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "launcher/inside/inside.h"
@@ -28,13 +25,8 @@ static int become_sandbox_user(const struct identity *outer)
 	return 0;
 }
 
-static int start_network(void)
+static int name_host(void)
 {
-	struct ifreq loopback = { .ifr_name = "lo", .ifr_flags = IFF_UP | IFF_LOOPBACK };
-	auto_close int fd = socket(AF_INET, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-
-	if (fd < 0 || ioctl(fd, SIOCSIFFLAGS, &loopback) < 0)
-		return fail_errno("namespaces: bring up loopback");
 	if (sethostname(SANDBOX_NAME, strlen(SANDBOX_NAME)) < 0 || setdomainname("", 0) < 0)
 		return fail_errno("namespaces: set the host name");
 	return 0;
@@ -110,14 +102,17 @@ static int mount_kernel_views(int *fd)
 		if (mount("/dev/null", masked[i], NULL, MS_BIND, NULL) < 0 && errno != ENOENT)
 			return fail_errno("mounts: mask %s", masked[i]);
 	fd[SANDBOX_PROC] = open("/proc", O_PATH | O_CLOEXEC);
-	return fd[SANDBOX_PROC] < 0 ? fail_errno("mounts: open /proc") : 0;
+	fd[SANDBOX_ROOT] = open("/", O_PATH | O_CLOEXEC);
+	return fd[SANDBOX_PROC] < 0 || fd[SANDBOX_ROOT] < 0 ? fail_errno("mounts: open /proc") : 0;
 }
 
-int sandbox_build(const struct view *view, const struct identity *outer, uint64_t disk, int *fd)
+int sandbox_build(const struct view *view, const struct identity *outer, const uint64_t *spawn,
+		  struct control *ready)
 {
 	TRY(become_sandbox_user(outer));
-	TRY(start_network());
-	TRY(replace_scratch(view, disk, fd));
-	TRY(mount_kernel_views(fd));
+	TRY(name_host());
+	TRY(network_build(spawn[SPAWN_ALLOWS], ready));
+	TRY(replace_scratch(view, spawn[SPAWN_DISK], ready->fd));
+	TRY(mount_kernel_views(ready->fd));
 	return chdir(WORK_PATH) < 0 ? fail_errno("mounts: enter " WORK_PATH) : 0;
 }

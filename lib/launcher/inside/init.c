@@ -1,7 +1,9 @@
 /* PID 1: sets the sandbox up, starts the program, reaps, and reports how the program ended. */
 #include <signal.h>
 #include <stdio.h>
+#include <sys/random.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "launcher/inside/inside.h"
@@ -11,19 +13,23 @@
 
 struct program {
 	struct control job;
-	char **arguments, **variables;
+	char **arguments, **variables, **executables;
+	uint64_t pass; /* lets its own execve go unreported, which saves a round trip */
 };
 
-static int set_up(int socket, const struct view *view, const struct identity *outer, uint64_t disk)
+static int set_up(int socket, const struct view *view, const struct identity *outer,
+		  const uint64_t *spawn, uint64_t *pass)
 {
 	struct control ready = { .type = CONTROL_READY, .fd_count = SANDBOX_FD_COUNT };
 	struct control request;
 
 	if (signal(SIGCHLD, SIG_DFL) == SIG_ERR || setsid() < 0)
 		return fail_errno("init: start a session");
-	TRY(sandbox_build(view, outer, disk, ready.fd));
+	if (getrandom(pass, sizeof(*pass), GRND_INSECURE) < 0)
+		return fail_errno("init: pick a pass");
+	TRY(sandbox_build(view, outer, spawn, &ready));
 	TRY(control_expect(socket, CONTROL_SEAL, &request));
-	TRY(sandbox_seal(view, &request, &ready));
+	TRY(sandbox_seal(view, &request, *pass, &ready));
 	TRY(control_send(socket, &ready));
 	keep_only(socket);
 	return 0;
@@ -53,7 +59,8 @@ static int receive_program(int socket, struct program *program)
 	TRY(control_receive_blob(socket, text, job[EXEC_BYTES]));
 	program->arguments = split(&text, job[EXEC_ARGUMENTS]);
 	program->variables = split(&text, job[EXEC_VARIABLES]);
-	return program->arguments && program->variables ? 0 : fail_memory();
+	program->executables = split(&text, job[EXEC_EXECUTABLES]);
+	return program->arguments && program->variables && program->executables ? 0 : fail_memory();
 }
 
 /* Searches the program's own PATH, as a shell would. Returns only on failure. */
@@ -71,7 +78,12 @@ static int execute(const struct program *program)
 		int size = strcspn(search, ":");
 
 		TRY(path_format(path, "%.*s%s%s", size, search, size ? "/" : "", name));
-		execve(path, program->arguments, program->variables);
+		if (access(path, X_OK) == 0) {
+			if (*program->executables)
+				TRY(landlock_limit_exec(path, program->executables));
+			syscall(SYS_execve, path, program->arguments, program->variables,
+				program->pass);
+		}
 		if (errno != ENOENT && errno != ENOTDIR)
 			cause = errno;
 		search += size;
@@ -125,13 +137,14 @@ static void see_out(int socket, pid_t program)
 					.number = { status, cpu, usage.ru_maxrss * 1024 } });
 }
 
-void init_main(int socket, const struct view *view, const struct identity *outer, uint64_t disk)
+void init_main(int socket, const struct view *view, const struct identity *outer,
+	       const uint64_t *spawn)
 {
 	struct program program;
 
 	socket = keep_only(socket);
 
-	int status = set_up(socket, view, outer, disk);
+	int status = set_up(socket, view, outer, spawn, &program.pass);
 
 	if (status >= 0)
 		status = receive_program(socket, &program);

@@ -41,21 +41,30 @@ int scratch_configure(int context, uint64_t disk, unsigned command);
 /* The spawner: builds the root, then starts an init for each request until the socket closes. */
 _Noreturn void spawner_main(int socket, const struct view *view, const struct identity *identity);
 
-/* PID 1 of one sandbox. `outer` is who it was before its user namespace. */
+/* PID 1 of one sandbox. `outer` is who it was before its user namespace; `spawn` is by enum
+ * spawn_field. */
 _Noreturn void init_main(int socket, const struct view *view, const struct identity *outer,
-			 uint64_t disk);
+			 const uint64_t *spawn);
 
-/* Set-up's first stage: ids, network and mounts. Fills in its part of `fd`, by enum sandbox_fd. */
-int sandbox_build(const struct view *view, const struct identity *outer, uint64_t disk, int *fd);
+/* Set-up's first stage: ids, network and mounts. Fills in its part of `ready`. */
+int sandbox_build(const struct view *view, const struct identity *outer, const uint64_t *spawn,
+		  struct control *ready);
+
+/* Brings the new network namespace up, and appends to `ready` the fds that network_open takes. */
+int network_build(bool allows, struct control *ready);
 
 /*
  * The second stage, as `request` asks: cgroup, stdio, capabilities, Landlock and the filter. Fills
- * in the rest of `ready`.
+ * in the rest of `ready`. An execve is reported unless its fourth argument is `pass`; 0 is no pass.
  */
-int sandbox_seal(const struct view *view, struct control *request, struct control *ready);
+int sandbox_seal(const struct view *view, struct control *request, uint64_t pass,
+		 struct control *ready);
 
 /* Gives 1 if Landlock is now in force, or 0 if the kernel has no usable version of it. */
 int landlock_confine(const struct view *view);
+
+/* Lets this thread and its children execute only `program` and what lies at or below `paths`. */
+int landlock_limit_exec(const char *program, char *const *paths);
 
 /* Sets this process's rlimits from the fields of a CONTROL_EXEC. */
 int rlimits_apply(const uint64_t *job);

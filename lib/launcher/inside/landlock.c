@@ -75,3 +75,21 @@ int landlock_confine(const struct view *view)
 		return fail_errno("landlock: enforce the ruleset");
 	return 1;
 }
+
+int landlock_limit_exec(const char *program, char *const *paths)
+{
+	/* Every layer forbids moving files between folders unless it grants that. */
+	struct ruleset handled = { .files = LANDLOCK_ACCESS_FS_EXECUTE | ACCESS_REFER };
+	auto_close int ruleset = syscall(SYS_landlock_create_ruleset, &handled, sizeof(handled), 0);
+
+	if (ruleset < 0)
+		return fail_errno("landlock: create a ruleset");
+	TRY(allow(ruleset, "/", ACCESS_REFER));
+	if (program)
+		TRY(allow(ruleset, program, LANDLOCK_ACCESS_FS_EXECUTE));
+	for (; *paths; paths++)
+		TRY(allow(ruleset, *paths, LANDLOCK_ACCESS_FS_EXECUTE));
+	if (syscall(SYS_landlock_restrict_self, ruleset, 0) < 0)
+		return fail_errno("landlock: enforce the ruleset");
+	return 0;
+}

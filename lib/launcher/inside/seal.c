@@ -11,6 +11,8 @@
 #include "policy/layers.h"
 #include "util/cleanup.h"
 
+#define WAIT_KILLABLE (1U << 5)
+
 /* Writing 0 to a v1 `tasks` file moves just this thread, which spares a machine-wide lock. */
 static int join_cgroup(struct control *request)
 {
@@ -52,17 +54,46 @@ static int drop_capabilities(void)
 	return dropped ? 0 : fail_with(EPERM, "capabilities: some could not be dropped");
 }
 
-static int install_filter(unsigned profile)
+/* The comparisons with FILTER_PASS get the real value, or become ones that never hold. */
+static void write_pass(struct sock_filter *code, size_t length, uint64_t pass)
 {
-	const struct filter *filter = &filters[profile % FILTER_PROFILES];
-	struct sock_fprog program = { filter->length, (struct sock_filter *)filter->code };
+	for (struct sock_filter *step = code; step < code + length; step++) {
+		bool low = step->k == (uint32_t)FILTER_PASS;
 
-	if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, &program) < 0)
-		return fail_errno("seccomp: install the filter, which needs CONFIG_SECCOMP_FILTER");
-	return 0;
+		if (!low && step->k != FILTER_PASS >> 32)
+			continue;
+		step->code = BPF_JMP | BPF_K | (pass ? BPF_JEQ : BPF_JGT);
+		step->k = pass ? pass >> (low ? 0 : 32) : UINT32_MAX;
+	}
 }
 
-int sandbox_seal(const struct view *view, struct control *request, struct control *ready)
+static int install_filter(unsigned profile, uint64_t pass, int *listener)
+{
+	const struct filter *filter = &filters[profile % FILTER_PROFILES];
+	struct sock_filter code[FILTER_LENGTH_MAX];
+	struct sock_fprog program = { filter->length, code };
+	const unsigned flags = SECCOMP_FILTER_FLAG_NEW_LISTENER;
+
+	memcpy(code, filter->code, filter->length * sizeof(*code));
+	write_pass(code, filter->length, pass);
+	/* From Linux 5.19, a signal cannot interrupt a call that the supervisor has begun to judge.
+	 */
+	*listener = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags | WAIT_KILLABLE, &program);
+	if (*listener < 0 && errno == EINVAL)
+		*listener = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
+	if (*listener < 0 && errno == EBUSY)
+		return fail_with(
+			EBUSY,
+			"seccomp: a filter around this process already has the one listener "
+			"that the kernel allows; turn off the container's syscall interception");
+	return *listener < 0
+		       ? fail_errno(
+				 "seccomp: install the filter, which needs CONFIG_SECCOMP_FILTER")
+		       : 0;
+}
+
+int sandbox_seal(const struct view *view, struct control *request, uint64_t pass,
+		 struct control *ready)
 {
 	TRY(join_cgroup(request));
 	TRY(make_stdio(ready->fd));
@@ -76,5 +107,5 @@ int sandbox_seal(const struct view *view, struct control *request, struct contro
 	TRY(landlock);
 	ready->number[0] = BIT(LAYER_NAMESPACES) | BIT(LAYER_SECCOMP) | BIT(LAYER_RLIMITS) |
 			   (landlock ? BIT(LAYER_LANDLOCK) : 0);
-	return install_filter(request->number[0]);
+	return install_filter(request->number[0], pass, &ready->fd[SANDBOX_LISTENER]);
 }

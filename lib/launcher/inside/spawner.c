@@ -45,7 +45,7 @@ static void spawn(const struct control *request, const struct view *view,
 	pid_t pid = clone_process(NAMESPACES, request->fd_count > 1 ? request->fd[1] : -1, born.fd);
 
 	if (pid == 0)
-		init_main(socket, view, identity, request->number[0]);
+		init_main(socket, view, identity, request->number);
 	if (pid < 0) {
 		control_report(socket, fail_errno("namespaces: create a sandbox's"));
 		return;

@@ -1,0 +1,85 @@
+#include "launcher/monitor/call.h"
+
+#include <fcntl.h>
+#include <linux/openat2.h>
+#include <stdio.h>
+#include <sys/ioctl.h>
+#include <sys/uio.h>
+
+#include "util/cleanup.h"
+#include "util/io.h"
+#include "util/path.h"
+#include "util/strings.h"
+
+/* If the caller is still waiting, its pid was not somebody else's when it was read from. */
+static bool is_waiting(const struct call *call)
+{
+	return ioctl(call->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->notice.id) == 0;
+}
+
+static ssize_t read_some(const struct call *call, uint64_t address, void *data, size_t size)
+{
+	ssize_t got = process_vm_readv(call->notice.pid, &(struct iovec){ data, size }, 1,
+				       &(struct iovec){ (void *)address, size }, 1, 0);
+
+	return got > 0 && is_waiting(call) ? got : -1;
+}
+
+bool call_read(const struct call *call, uint64_t address, void *data, size_t size)
+{
+	return read_some(call, address, data, size) == (ssize_t)size;
+}
+
+bool call_read_text(const struct call *call, uint64_t address, char *text, size_t room)
+{
+	ssize_t got = read_some(call, address, text, room - 1);
+
+	text[got < 0 ? 0 : got] = '\0';
+	return got > 0;
+}
+
+bool call_read_path(const struct call *call, int folder_fd, uint64_t address, char *path)
+{
+	char given[PATH_MAX], link[48], folder[PATH_MAX] = "";
+
+	if (!call_read_text(call, address, given, sizeof(given)))
+		return false;
+	if (*given == '/')
+		return path_format(path, "%s", given) == 0;
+	if (folder_fd == AT_FDCWD)
+		snprintf(link, sizeof(link), "/proc/%u/cwd", call->notice.pid);
+	else
+		snprintf(link, sizeof(link), "/proc/%u/fd/%d", call->notice.pid, folder_fd);
+	return readlink(link, folder, sizeof(folder) - 1) > 0 && *folder == '/' &&
+	       is_waiting(call) &&
+	       path_format(path, "%s%s%s", folder, *given ? "/" : "", given) == 0;
+}
+
+int call_open(const struct call *call, const char *path, int flags)
+{
+	return open_resolved(call->root, path, O_PATH | flags, 0,
+			     RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
+}
+
+bool path_is_personal(const char *path)
+{
+	char tidy[PATH_MAX];
+
+	snprintf(tidy, sizeof(tidy), "%s", path);
+	path_tidy(tidy);
+	return starts_with(tidy, "/proc/self") || starts_with(tidy, "/proc/thread-self") ||
+	       (starts_with(tidy, "/proc/") && tidy[6] >= '1' && tidy[6] <= '9') ||
+	       starts_with(tidy, "/dev/fd") || starts_with(tidy, "/dev/std");
+}
+
+int path_of_fd(int fd, char *path)
+{
+	char link[32];
+
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+
+	ssize_t size = readlink(link, path, PATH_MAX - 1);
+
+	path[size < 0 ? 0 : size] = '\0';
+	return size < 0 ? -1 : 0;
+}

@@ -1,0 +1,38 @@
+/*
+ * A system call that the filter has stopped. The program can change its memory at any time, so what
+ * is read here may describe or refuse a call. It must never be what makes one safe.
+ */
+#pragma once
+
+#include <limits.h>
+#include <linux/seccomp.h>
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+/* A judge gives this to let the kernel go on with the call, or else a negative errno. */
+#define CALL_PROCEED 0
+
+struct call {
+	struct seccomp_notif notice; /* its pid is a thread's, as the supervisor sees it */
+	int listener;
+	int root; /* the sandbox's */
+};
+
+/* Reads exactly `size` bytes of the caller's memory. */
+bool call_read(const struct call *call, uint64_t address, void *data, size_t size);
+
+/* Reads a string, of which at most `room` - 1 bytes are kept. */
+bool call_read_text(const struct call *call, uint64_t address, char *text, size_t room);
+
+/* Reads a path and makes it absolute in the sandbox; an empty one names `folder_fd` itself. */
+bool call_read_path(const struct call *call, int folder_fd, uint64_t address, char *path);
+
+/* Opens a path of the sandbox with O_PATH and any more flags, without leaving its root. */
+int call_open(const struct call *call, const char *path, int flags);
+
+/* Whether a path means something else to each process, and so cannot be judged from outside. */
+bool path_is_personal(const char *path);
+
+/* Writes the path of an open file, as its sandbox knows it, to PATH_MAX bytes. -1 on failure. */
+int path_of_fd(int fd, char *path);

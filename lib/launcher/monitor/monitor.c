@@ -1,0 +1,78 @@
+#include "launcher/monitor/monitor.h"
+
+#include <poll.h>
+#include <sys/ioctl.h>
+#include <sys/syscall.h>
+
+#include "launcher/filter/filter.h"
+#include "launcher/monitor/events.h"
+#include "launcher/monitor/judges.h"
+#include "util/cleanup.h"
+
+/* From Linux 6.6: the caller resumes on the supervisor's core, without a wake-up of another. */
+#define NOTIF_SET_FLAGS SECCOMP_IOW(4, __u64)
+#define SYNC_WAKE_UP 1
+
+static int judge_forbidden(int number)
+{
+	const struct named_call *named = stopped_calls;
+
+	while (named->name && named->number != number)
+		named++;
+	/* Debuggers and leak checkers try ptrace, and cope without it. */
+	event_report(EVENT_SYSCALL, number == SYS_ptrace ? SEVERITY_MILD : SEVERITY_GRAVE, "%s%s",
+		     named->name ? named->name : "unknown",
+		     number == SYS_clone || number == SYS_unshare ? " (new namespace)" : "");
+	return -EPERM;
+}
+
+static int judge(const struct monitor *monitor, const struct call *call)
+{
+	int number = call->notice.data.nr;
+
+	if (number == SYS_execve || number == SYS_execveat)
+		return judge_exec(call,
+				  monitor->spawn->in_force ? &monitor->spawn->permitted : NULL);
+	if (is_network_call(number))
+		return network_judge(monitor->sandbox->network, call);
+	return is_file_call(number) ? judge_file(call) : judge_forbidden(number);
+}
+
+static void on_call(void *owner)
+{
+	struct monitor *monitor = owner;
+	const int *fd = monitor->sandbox->fd;
+	struct call call = { .listener = fd[SANDBOX_LISTENER], .root = fd[SANDBOX_ROOT] };
+	struct pollfd state = { call.listener, POLLIN };
+
+	/* Receiving would block if the event was only that the last process has gone. */
+	poll(&state, 1, 0);
+	if (state.revents & POLLHUP)
+		watch_stop(&monitor->watch);
+	if (!(state.revents & POLLIN) ||
+	    ioctl(call.listener, SECCOMP_IOCTL_NOTIF_RECV, &call.notice) < 0)
+		return;
+
+	int error = judge(monitor, &call);
+	struct seccomp_notif_resp answer = { .id = call.notice.id,
+					     .error = error,
+					     .flags =
+						     error ? 0 : SECCOMP_USER_NOTIF_FLAG_CONTINUE };
+
+	/* A violation has stopped the watch, and its caller is left to die where it stands. */
+	if (monitor->watch.events)
+		ioctl(call.listener, SECCOMP_IOCTL_NOTIF_SEND, &answer);
+}
+
+int monitor_start(struct monitor *monitor, const struct sandbox *sandbox,
+		  const struct spawn_list *spawn)
+{
+	*monitor = (struct monitor){ { on_call, monitor }, sandbox, spawn };
+	ioctl(sandbox->fd[SANDBOX_LISTENER], NOTIF_SET_FLAGS, SYNC_WAKE_UP);
+	return watch_set(&monitor->watch, sandbox->fd[SANDBOX_LISTENER], EPOLLIN);
+}
+
+void monitor_stop(struct monitor *monitor)
+{
+	watch_stop(&monitor->watch);
+}

@@ -1,0 +1,150 @@
+#include "launcher/monitor/resources.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <sys/param.h>
+#include <sys/vfs.h>
+
+#include "launcher/monitor/events.h"
+#include "util/cleanup.h"
+#include "util/clock.h"
+#include "util/io.h"
+
+#define INTERVAL (100 * MILLISECOND)
+
+/* A run this short is not worth the time that a reading adds to it. */
+#define TOO_SHORT (5 * MILLISECOND)
+
+/* Growth between two readings that counts as a spike. */
+#define MEMORY_SPIKE ((uint64_t)48 << 20)
+#define TASKS_SPIKE 24
+#define IO_SPIKE ((uint64_t)32 << 20)
+#define BUSY_SPELL SECOND
+
+/* Beside one for each option's limit. */
+enum finding {
+	SPIKE_MEMORY = OPTION_COUNT,
+	SPIKE_TASKS,
+	SPIKE_IO,
+	SPIKE_CPU
+};
+
+static bool is_news(struct resources *resources, unsigned finding)
+{
+	bool news = !(resources->noted & BIT(finding));
+
+	resources->noted |= BIT(finding);
+	return news;
+}
+
+/* A process's I/O includes that of the children it has reaped. */
+static void add_process(int process, int pid, void *context)
+{
+	struct reading *reading = context;
+	char text[4096];
+
+	if (read_text_at(process, "io", text, sizeof(text)) == 0)
+		reading->io += text_field(text, "rchar:") + text_field(text, "wchar:");
+	if (pid > 1 && read_text_at(process, "status", text, sizeof(text)) == 0)
+		reading->tasks += text_field(text, "Threads:");
+}
+
+static struct reading take_reading(struct sandbox *sandbox)
+{
+	const int *folder = sandbox->group.folder;
+	auto_close int init = openat(sandbox->fd[SANDBOX_PROC], "1", O_PATH | O_CLOEXEC);
+	struct usage usage;
+	char peak[32];
+
+	group_measure(&sandbox->group, &usage);
+
+	struct reading reading = { clock_now(), usage.cpu, usage.memory };
+
+	add_process(init, 1, &reading);
+	each_process(sandbox->fd[SANDBOX_PROC], add_process, &reading);
+	/* From Linux 6.1 a cgroup remembers bursts between two readings. It counts init. */
+	if (read_text_at(folder[folder[TREE_PIDS] < 0 ? 0 : TREE_PIDS], "pids.peak", peak,
+			 sizeof(peak)) == 0)
+		reading.tasks = MAX(reading.tasks + 1, text_field(peak, "")) - 1;
+	return reading;
+}
+
+static void note_approach(struct resources *resources, enum option_id id, uint64_t used)
+{
+	uint64_t limit = policy_number(resources->policy, id);
+
+	if (limit != UNLIMITED && used * 5 >= limit * 4 && is_news(resources, id))
+		event_report(EVENT_RESOURCE, SEVERITY_NOTE, "%s: near the limit of %s",
+			     options[id].key, policy_text(resources->policy, id));
+}
+
+static void note_spikes(struct resources *resources, const struct reading *now)
+{
+	const struct reading *last = &resources->last;
+	uint64_t share = MIN(policy_number(resources->policy, OPTION_CPUS), 1000);
+
+	if (now->memory >= last->memory + MEMORY_SPIKE && is_news(resources, SPIKE_MEMORY))
+		event_report(EVENT_RESOURCE, SEVERITY_NOTE, "memory: spike to %" PRIu64 " MiB",
+			     now->memory >> 20);
+	if (now->tasks >= last->tasks + TASKS_SPIKE && is_news(resources, SPIKE_TASKS))
+		event_report(EVENT_RESOURCE, SEVERITY_NOTE, "processes: spike to %" PRIu64,
+			     now->tasks);
+	if (now->io >= last->io + IO_SPIKE && is_news(resources, SPIKE_IO))
+		event_report(EVENT_RESOURCE, SEVERITY_NOTE, "io: spike of %" PRIu64 " MiB",
+			     (now->io - last->io) >> 20);
+
+	/* Busy is more than half of its share, or of one core if the share is larger. */
+	resources->busy =
+		(now->cpu - MIN(now->cpu, last->cpu)) * 2000 > (now->time - last->time) * share
+			? resources->busy + now->time - last->time
+			: resources->busy / 2;
+	if (resources->busy >= BUSY_SPELL && is_news(resources, SPIKE_CPU))
+		event_report(EVENT_RESOURCE, SEVERITY_NOTE,
+			     "cpu: spike, busy for a second or more");
+}
+
+static void look(struct resources *resources)
+{
+	struct reading now = take_reading(resources->sandbox);
+	struct statfs scratch = { 0 };
+
+	fstatfs(resources->sandbox->fd[SANDBOX_SCRATCH], &scratch);
+	note_spikes(resources, &now);
+	note_approach(resources, OPTION_MEMORY, now.memory);
+	note_approach(resources, OPTION_PROCESSES, now.tasks);
+	note_approach(resources, OPTION_CPU_TIME, now.cpu);
+	note_approach(resources, OPTION_DISK,
+		      (scratch.f_blocks - scratch.f_bfree) * scratch.f_bsize);
+	note_approach(resources, OPTION_TIMEOUT, now.time - resources->started);
+	resources->last = now;
+}
+
+static void on_timer(void *owner)
+{
+	struct resources *resources = owner;
+
+	look(resources);
+	timer_set(&resources->timer, INTERVAL);
+}
+
+void resources_start(struct resources *resources, struct sandbox *sandbox,
+		     const struct policy *policy)
+{
+	resources->timer = (struct timer){ on_timer, resources };
+	resources->sandbox = sandbox;
+	resources->policy = policy;
+	resources->started = resources->last.time = clock_now();
+	timer_set(&resources->timer, INTERVAL);
+}
+
+void resources_finish(struct resources *resources)
+{
+	if (resources->timer.due && clock_now() - resources->started >= TOO_SHORT)
+		look(resources);
+	resources_stop(resources);
+}
+
+void resources_stop(struct resources *resources)
+{
+	timer_stop(&resources->timer);
+}

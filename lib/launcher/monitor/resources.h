@@ -1,0 +1,26 @@
+/* Notes spikes in a run's use of resources, and the approach of its limits. */
+#pragma once
+
+#include "launcher/pool.h"
+
+struct reading {
+	uint64_t time, cpu, memory, tasks, io;
+};
+
+struct resources {
+	struct timer timer;
+	struct sandbox *sandbox;
+	const struct policy *policy;
+	uint64_t started, busy;
+	struct reading last;
+	uint64_t noted; /* each finding is reported once */
+};
+
+/* Takes all zeroes, or what an earlier job in the same sandbox left. */
+void resources_start(struct resources *resources, struct sandbox *sandbox,
+		     const struct policy *policy);
+
+/* Takes a last reading. */
+void resources_finish(struct resources *resources);
+
+void resources_stop(struct resources *resources);

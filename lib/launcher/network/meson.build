@@ -1,0 +1,1 @@
+network_sources = files('network.c')
