@@ -64,12 +64,23 @@ static void on_call(void *owner)
 		ioctl(call.listener, SECCOMP_IOCTL_NOTIF_SEND, &answer);
 }
 
+int monitor_open(const struct policy *handle)
+{
+	(void)handle;
+	return 0;
+}
+
 int monitor_start(struct monitor *monitor, const struct sandbox *sandbox,
 		  const struct spawn_list *spawn)
 {
 	*monitor = (struct monitor){ { on_call, monitor }, sandbox, spawn };
 	ioctl(sandbox->fd[SANDBOX_LISTENER], NOTIF_SET_FLAGS, SYNC_WAKE_UP);
 	return watch_set(&monitor->watch, sandbox->fd[SANDBOX_LISTENER], EPOLLIN);
+}
+
+void monitor_finish(struct monitor *monitor)
+{
+	(void)monitor;
 }
 
 void monitor_stop(struct monitor *monitor)
