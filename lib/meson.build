@@ -74,4 +74,5 @@ install_subdir('../include/sandbox', install_dir: get_option('includedir'))
 # Outside the loader's own folders, a program needs to be told where the library is.
 run_path = get_option('prefix') == '/usr' ? [] : ['-Wl,-rpath,${libdir}']
 import('pkgconfig').generate(libsandbox, name: 'libsandbox', filebase: 'libsandbox',
-  description: 'Runs untrusted code in a fresh sandbox', libraries: run_path)
+  description: 'Runs untrusted code in a fresh sandbox', libraries: run_path,
+  libraries_private: host_dependencies)
