@@ -36,9 +36,11 @@ static int await_frame(struct stream *stream, struct frame *frame, uint64_t dead
 		if (clock_now() > deadline)
 			return fail_with(ETIMEDOUT, "launcher: it gave no answer in two minutes");
 		poll(&wait, 1, 1000);
-		if (stream_receive(stream) < 0)
+		status = stream_receive(stream);
+		if (status == -EPIPE)
 			return fail_with(EPIPE, "launcher: it ended as it started; check that "
 						"libcap and libcgroup are installed");
+		TRY(status);
 	}
 	return status;
 }
@@ -94,7 +96,7 @@ bool link_is_broken(struct link *link)
 {
 	char byte;
 
-	return link->stream.fd < 0 ||
+	return link->stream.fd < 0 || link->stream.in_used < link->stream.in.size ||
 	       recv(link->stream.fd, &byte, 1, MSG_DONTWAIT | MSG_PEEK) >= 0 || errno != EAGAIN;
 }
 
