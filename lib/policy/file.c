@@ -41,16 +41,20 @@ static int read_line(struct policy *policy, char *line)
 	if (!*line || *line == '#')
 		return 0;
 
-	char *key = strsep(&line, "=");
+	char *end = line + strcspn(line, " \t:=");
+	char *sign = end + strspn(end, " \t");
+	bool has_sign = *sign == '=';
 	char *value = NULL;
 
-	if (!line)
-		return fail_with(EINVAL, "expected KEY = VALUE, found '%.60s'", key);
+	/* A message quotes only the key, since the rest of the line may be a secret. */
+	*end = '\0';
+	if (!has_sign)
+		return fail_with(EINVAL, "expected KEY = VALUE, but no '=' follows '%.60s'", line);
 
-	int id = option_find(trim(key));
+	int id = option_find(line);
 
 	TRY(id);
-	TRY(bare_value(line, &value));
+	TRY(bare_value(sign + 1, &value));
 	return policy_set(policy, id, value);
 }
 
