@@ -10,12 +10,12 @@
 #define ARGUMENT_MAX (128 * 1024 - 1)
 #define ARGUMENTS_MAX ((size_t)1024 * 1024)
 
-/* Takes out a byte order mark, and the CR of each CRLF. */
+/* Takes out the CR of each CRLF. */
 static void make_lines_plain(struct buffer *code)
 {
 	size_t kept = 0;
 
-	for (size_t i = starts_with(buffer_text(code), "\xef\xbb\xbf") ? 3 : 0; i < code->size; i++)
+	for (size_t i = 0; i < code->size; i++)
 		if (code->data[i] != '\r' || code->data[i + 1] != '\n')
 			code->data[kept++] = code->data[i];
 	code->size = kept;
@@ -35,8 +35,12 @@ static int set_code(sbx_job_t *job, const char *language, const char *code, size
 				 SBX_CODE_MAX_SIZE >> 20);
 	if (size >= 2 && (!memcmp(code, "\xff\xfe", 2) || !memcmp(code, "\xfe\xff", 2)))
 		return fail_with(EINVAL, "code: it is UTF-16; save it as UTF-8");
+
+	/* Bash trips over a byte order mark, and so does Node if #! follows it. */
+	size_t mark = size >= 3 && !memcmp(code, "\xef\xbb\xbf", 3) ? 3 : 0;
+
 	job->language = id;
-	TRY(buffer_append(&job->code, code, size));
+	TRY(buffer_append(&job->code, code + mark, size - mark));
 	if (languages[id].needs_plain_lines)
 		make_lines_plain(&job->code);
 	return 0;
@@ -163,7 +167,8 @@ static int add_file(sbx_job_t *job, const char *name, const void *data, size_t s
 				 !job	 ? "job"
 				 : !name ? "name"
 					 : "data");
-	TRY(check_file_name(name));
+	if (check_file_name(name) < 0)
+		return fail_with(EINVAL, "input %s", sbx_last_error());
 	if (job->file_count == SBX_INPUT_MAX_FILES ||
 	    size > (size_t)SBX_INPUT_MAX_SIZE - job->file_bytes)
 		return fail_with(E2BIG,
