@@ -18,7 +18,12 @@ char *file_read(const char *path, size_t limit, size_t *size)
 	char *data = NULL, block[64 * 1024];
 	FILE *copy = file ? open_memstream(&data, size) : NULL;
 	bool failed = !copy;
+	struct stat info;
 
+	if (!failed && fstat(fileno(file), &info) == 0 && (size_t)info.st_size > limit) {
+		errno = EFBIG;
+		failed = true;
+	}
 	for (size_t got, total = 0; !failed && (got = fread(block, 1, sizeof(block), file));) {
 		errno = EFBIG;
 		failed = (total += got) > limit || fwrite(block, 1, got, copy) != got;
@@ -38,19 +43,37 @@ char *file_read(const char *path, size_t limit, size_t *size)
 	return NULL;
 }
 
+/* Writes a path without its empty and "." parts, or only its last part if it leads outside. */
+static void name_input(const char *path, char *name)
+{
+	bool outside = *path == '/';
+	char *end = name;
+
+	for (size_t size; *path; path += size + (path[size] != '\0')) {
+		size = strcspn(path, "/");
+		if (size <= 2 && strspn(path, ".") == size) {
+			outside |= size == 2;
+			continue;
+		}
+		if (outside)
+			end = name;
+		if (end > name)
+			*end++ = '/';
+		end = mempcpy(end, path, size);
+	}
+	*end = '\0';
+}
+
 int file_add_input(sbx_job_t *job, const char *path)
 {
-	const char *name = path;
+	char name[PATH_MAX]; /* a longer path cannot be opened */
 	struct stat info;
 	size_t size;
 	char *data = file_read(path, (size_t)SBX_INPUT_MAX_SIZE, &size);
 
 	if (!data)
 		return EXIT_OWN_FAILURE;
-	while (strncmp(name, "./", 2) == 0)
-		name += 2;
-	if (*name == '/' || strstr(name, "./") || strstr(name, "//"))
-		name = strrchr(name, '/') + 1;
+	name_input(path, name);
 
 	bool executable = stat(path, &info) == 0 && info.st_mode & S_IXUSR;
 	int status =

@@ -51,7 +51,7 @@ static int print_help(const char *usage, const struct flag *own)
 		print_flag(NULL, name, kind, sbx_option_info(key, "help"));
 		printf(fallback ? " (%s)\n" : "\n", fallback);
 	}
-	return 0;
+	return fflush(stdout) == 0 ? 0 : complain("cannot print the help: %m");
 }
 
 static const struct flag *find_own(const struct flag *own, const char *name)

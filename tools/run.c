@@ -44,17 +44,19 @@ static sbx_job_t *job_from_file(const char *path, const char *language)
 {
 	const char *dot = strrchr(path, '.');
 	size_t size;
-	char *code = file_read(path, (size_t)SBX_CODE_MAX_SIZE, &size);
-	sbx_job_t *job = NULL;
 
 	if (!language && dot)
 		language = sbx_language(dot + 1);
-	if (code && !language)
+	if (!language) {
 		complain("cannot tell the language of %s; name it with -l python, javascript or "
-			 "bash",
+			 "bash, or put a program after --",
 			 path);
-	else if (code)
-		job = checked(sbx_job_new_code(language, code, size));
+		return NULL;
+	}
+
+	char *code = file_read(path, (size_t)SBX_CODE_MAX_SIZE, &size);
+	sbx_job_t *job = code ? checked(sbx_job_new_code(language, code, size)) : NULL;
+
 	free(code);
 	return job;
 }
