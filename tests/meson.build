@@ -9,6 +9,8 @@ pytest = find_program('/usr/bin/python3', 'python3')
 pytest_args = ['-B', '-m', 'pytest', '-q', '-rfEs', '-p', 'no:cacheprovider']
 test_env = {'SBX_TEST_BUILD': meson.project_build_root()}
 
+subdir('api')
+subdir('install')
 subdir('runs')
 subdir('sanitize')
 subdir('schema')

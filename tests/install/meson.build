@@ -1,0 +1,2 @@
+test('install', pytest, args: [pytest_args, files('test_install.py')],
+  env: test_env, suite: 'install', timeout: 600)
