@@ -6,7 +6,7 @@ embed = generator(embed_script, arguments: '@INPUT@', output: '@PLAINNAME@.c',
   capture: true)
 
 # What the library and the launcher share.
-common = static_library('common',
+common_sources = files(
   'policy/file.c',
   'policy/languages.c',
   'policy/layers.c',
@@ -21,6 +21,8 @@ common = static_library('common',
   'util/own_cgroup.c',
   'util/path.c',
   'util/strings.c',
+)
+common = static_library('common', common_sources,
   include_directories: includes, gnu_symbol_visibility: 'hidden', pic: true)
 
 subdir('launcher')

@@ -46,7 +46,11 @@ SBX_API sbx_config_t *sbx_config_new(void);
  */
 SBX_API int sbx_config_set(sbx_config_t *config, const char *key, const char *value);
 
-/** Applies a policy file, lines of KEY = VALUE: all of them, or on an error none. */
+/**
+ * Applies a policy file, lines of KEY = VALUE: all of them, or on an error none. " #" opens a
+ * comment unless the value is quoted. Relative paths count from the working directory at
+ * sbx_create().
+ */
 SBX_API int sbx_config_load(sbx_config_t *config, const char *path);
 
 /**
@@ -154,7 +158,8 @@ SBX_API int sbx_fd(const sbx_t *box);
  * Moves the run on, for at most `timeout_ms` (0: without blocking; negative: until it ends), and
  * calls the callbacks. Signals do not interrupt it. Gives 0 once there is a result, or -EAGAIN
  * while the run goes on. Any other error has ended the run without a result: -ENOENT for a missing
- * program, for example, or -EPIPE for a launcher that died. The handle stays usable.
+ * program, for example, -EPIPE for a launcher that died, or -ETIMEDOUT for one that fell silent.
+ * The handle stays usable. With neither a run nor a result, it gives -EINVAL.
  */
 SBX_API int sbx_wait(sbx_t *box, int timeout_ms);
 
@@ -304,7 +309,7 @@ SBX_API uint64_t sbx_result_files_omitted(const sbx_result_t *result);
 /** The layers that were in force, such as "seccomp", counting from 0. */
 SBX_API const char *sbx_result_isolation(const sbx_result_t *result, size_t index);
 
-/** The keys of default limits that could not be enforced, counting from 0. */
+/** The keys of default limits that could not be enforced, and "freezer", counting from 0. */
 SBX_API const char *sbx_result_unenforced(const sbx_result_t *result, size_t index);
 
 #ifdef __cplusplus

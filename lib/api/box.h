@@ -27,7 +27,8 @@ struct sbx {
 	uint32_t link_events; /* 0 while the link is not in the poller */
 
 	atomic_bool running, cancel_asked;
-	bool waiting; /* sbx_wait is on the stack */
+	bool session_lost; /* with its launcher, and no result has said so yet */
+	bool waiting;	   /* sbx_wait is on the stack */
 	struct run run;
 	const sbx_result_t *result;
 };

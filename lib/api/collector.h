@@ -17,6 +17,7 @@ struct collector {
 	const struct cleaning *cleaning;
 	const struct callbacks *callbacks;
 	const struct audit *audit; /* may be NULL */
+	bool session_lost;
 	sbx_result_t *result;
 
 	bool had_gap[2];
@@ -24,7 +25,7 @@ struct collector {
 	uint64_t file_left;  /* of the latest file */
 };
 
-/* Takes a collector whose first four members are set, and the rest zeroes. */
+/* Takes a collector whose first five members are set, and the rest zeroes. */
 int collector_start(struct collector *collector);
 
 /* Takes a frame of the job. Gives 1 for its last one, which completes the result. */

@@ -240,5 +240,9 @@ const char *sbx_result_isolation(const sbx_result_t *result, size_t index)
 
 const char *sbx_result_unenforced(const sbx_result_t *result, size_t index)
 {
-	return sbx_option_key(nth_bit(field(result, VERDICT_UNENFORCED), OPTION_COUNT, index));
+	size_t bit = nth_bit(field(result, VERDICT_UNENFORCED) &
+				     (BIT(UNENFORCED_FREEZER) | (BIT(OPTION_COUNT) - 1)),
+			     UNENFORCED_FREEZER + 1, index);
+
+	return bit == UNENFORCED_FREEZER ? "freezer" : sbx_option_key(bit);
 }

@@ -60,7 +60,11 @@ static int flush(sbx_t *box)
 /* Between runs the poller has nothing to report. */
 static void end_run(sbx_t *box, bool keep_launcher)
 {
+	eventfd_t rings;
+
 	box->running = false;
+	if (box->cancel_asked)
+		eventfd_read(box->cancel_bell, &rings);
 	watch_link(box, 0);
 	set_watchdog(box, 0);
 	run_free(&box->run);
@@ -86,8 +90,8 @@ static int prepare_run(sbx_t *box, const sbx_job_t *job)
 	TRY(policy_check_narrows(&box->policy, &job->policy));
 	TRY(policy_merge(&run->policy, &box->policy));
 	TRY(policy_merge(&run->policy, &job->policy));
-	run->collector =
-		(struct collector){ &run->policy, &box->cleaning, &box->callbacks, &box->audit };
+	run->collector = (struct collector){ &run->policy, &box->cleaning, &box->callbacks,
+					     &box->audit, box->session_lost };
 	if (cleaning_differs(&job->policy)) {
 		TRY(cleaning_open(&run->cleaning, &run->policy, &job->policy,
 				  box->cleaning.schema));
@@ -100,6 +104,8 @@ static int prepare_run(sbx_t *box, const sbx_job_t *job)
 	if (!link_is_broken(&box->link))
 		return 0;
 	link_close(&box->link);
+	box->session_lost = run->collector.session_lost =
+		policy_number(&box->policy, OPTION_SESSION);
 	return link_open(&box->link, &box->policy);
 }
 
@@ -265,8 +271,10 @@ int sbx_wait(sbx_t *box, int timeout_ms)
 			       sbx_last_error());
 
 	status = logged < 0 ? logged : status;
-	if (status > 0)
+	if (status > 0) {
 		box->result = take_pointer(box->run.collector.result);
+		box->session_lost = false;
+	}
 	end_run(box, in_step);
 	return MIN(status, 0);
 }

@@ -76,7 +76,8 @@ static bool is_identifier(const char *name)
 		if (*at < 0x80 && !strchr("0123456789_$", *at) &&
 		    (unsigned)((*at | 0x20) - 'a') > 25)
 			return false;
-	return *name != '\0';
+	/* One that fills its field may have been cut, in the middle of a secret. */
+	return *name && strlen(name) < EXCEPTION_NAME_MAX;
 }
 
 static int set_error(sbx_result_t *result, const char *name)
@@ -118,12 +119,20 @@ int verdict_take(struct collector *collector, const struct frame *frame)
 {
 	uint64_t outcome = frame->number[VERDICT_OUTCOME], code = frame->number[VERDICT_CODE];
 
-	if (outcome >= OUTCOME_COUNT || code > 255 || frame->number[VERDICT_LOSS] >= LOSS_COUNT ||
+	uint64_t all = 0;
+
+	for (int i = 0; i < VERDICT_FIELD_COUNT; i++)
+		all |= i == VERDICT_UNENFORCED ? 0 : frame->number[i];
+	if (all > INT64_MAX || outcome >= OUTCOME_COUNT || code > 255 ||
+	    frame->number[VERDICT_LOSS] >= LOSS_COUNT ||
 	    (outcome == OUTCOME_SIGNALED && (!code || code >= _NSIG)))
 		return fail_with(EPROTO, "protocol: the launcher sent an impossible verdict");
 	memcpy(collector->result->verdict, frame->number, sizeof(frame->number));
+	if (collector->session_lost)
+		collector->result->verdict[VERDICT_LOSS] = LOSS_EVERYTHING;
 	TRY(word_message(collector, outcome, (int)code));
-	TRY(buffer_printf(&collector->result->message, "%s", losses[frame->number[VERDICT_LOSS]]));
+	TRY(buffer_printf(&collector->result->message, "%s",
+			  losses[collector->result->verdict[VERDICT_LOSS]]));
 	if (outcome != OUTCOME_EXITED)
 		return set_error(collector->result, endings[outcome].error);
 	if (code)

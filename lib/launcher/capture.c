@@ -68,7 +68,7 @@ int capture_start(struct capture *capture, uint32_t job, int stream, int fd, uin
 
 void capture_finish(struct capture *capture)
 {
-	while (capture->watch.events && read_some(capture))
+	for (int i = 0; i < PIPE_READS_MAX && capture->watch.events && read_some(capture); i++)
 		continue;
 
 	size_t size = capture->ring_size;

@@ -5,6 +5,9 @@
 
 #include "launcher/loop.h"
 
+/* Empties any pipe, and yet ends if a process that could not be frozen keeps writing. */
+#define PIPE_READS_MAX 64
+
 struct capture {
 	struct watch watch;
 	uint32_t job;

@@ -4,6 +4,7 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "policy/languages.h"
 #include "util/error.h"
 
 #define CONTROL_FDS_MAX 32
@@ -14,20 +15,47 @@ enum control_type {
 	/* With the spawner. */
 	CONTROL_MAPPED, /* its ids are mapped */
 	CONTROL_SERVING,
-	CONTROL_SPAWN, /* enum spawn_field; fds: init's socket, then a v2 cgroup to be born in, if
-			  any */
+	CONTROL_SPAWN, /* enum spawn_field; fds: init's socket, then any v2 group to be born in */
+	CONTROL_ENTRY, /* for a template: enum entry_field; source and target follow. Empty ends */
 
 	/* With an init. */
-	CONTROL_BORN,  /* sent for it by the spawner; fd: its pidfd */
-	CONTROL_SEAL,  /* filter profile; fds: cgroup files to join by */
-	CONTROL_READY, /* layers in force; fds: enum sandbox_fd, then the network's */
-	CONTROL_EXEC,  /* enum exec_field; the strings follow as a blob */
-	CONTROL_ENDED, /* wait status, CPU time, largest resident size */
+	CONTROL_BORN,	/* sent for it by the spawner; fd: its pidfd */
+	CONTROL_SEAL,	/* filter profile; fds: cgroup files to join by */
+	CONTROL_READY,	/* layers in force; fds: enum sandbox_fd, then the network's */
+	CONTROL_EXEC,	/* enum exec_field; fd: a channel, if any. The strings follow as a blob */
+	CONTROL_SIGNAL, /* slot, signal. Init sends it back once it has signalled that group */
+	CONTROL_ENDED,	/* enum ended_field */
+};
+
+/* Init keeps track of a program for each enum language_id, and one made from an argv. */
+#define SLOT_COUNT (LANGUAGE_NONE + 1)
+
+/* Where a program finds its channel. */
+#define CHANNEL_FD 3
+
+enum entry_field {
+	ENTRY_FIELD_BYTES,
+	ENTRY_FIELD_KIND,
+	ENTRY_FIELD_IS_FOLDER
+};
+
+enum ended_field {
+	ENDED_SLOT,
+	ENDED_STATUS,
+	ENDED_CPU,
+	ENDED_MEMORY
+};
+
+enum exec_flag {
+	EXEC_IS_LAST = 1 << 0,	   /* the sandbox ends with this program */
+	EXEC_BY_FORK = 1 << 1,	   /* init is a copy of the interpreter already */
+	EXEC_IS_TEMPLATE = 1 << 2, /* its rlimits would bind all sandboxes together */
 };
 
 enum spawn_field {
 	SPAWN_DISK,
 	SPAWN_ALLOWS, /* whether the handle has an allowlist */
+	SPAWN_IS_TEMPLATE,
 };
 
 enum sandbox_fd {
@@ -43,6 +71,8 @@ enum sandbox_fd {
 };
 
 enum exec_field {
+	EXEC_SLOT,
+	EXEC_FLAGS,
 	EXEC_ARGUMENTS,
 	EXEC_VARIABLES,
 	EXEC_EXECUTABLES, /* if there are any, nothing else but the program may be executed */

@@ -17,22 +17,31 @@
 #define BACKLOG (512 * 1024)
 
 struct harvest {
-	const struct workspace *space;
+	struct workspace *space;
 	const struct view *view;
 	uint32_t job;
+	int64_t entries_left; /* what the scratch space can hold at one time */
 	uint64_t files_left, bytes_left, omitted;
 	char path[sizeof(WORK_PATH) + FILE_NAME_MAX + 1];
 };
 
-static int open_entry(int folder, const char *name, const struct stat *info)
+/* A session without a freezer can swap a name at any time, so each is resolved only once. */
+static int open_entry(int folder, const char *name, struct stat *info)
 {
+	auto_close int place = open_resolved(
+		folder, name, O_PATH, 0, RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
+	char link[32];
+
+	if (fstat(place, info) < 0 || (!S_ISDIR(info->st_mode) && !S_ISREG(info->st_mode)))
+		return -1;
+
 	mode_t needed = S_ISDIR(info->st_mode) ? S_IRUSR | S_IXUSR : S_IRUSR;
 
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", place);
 	/* The program may have taken these from its own user, who is also the supervisor's. */
 	if ((info->st_mode & needed) != needed)
-		fchmodat(folder, name, (info->st_mode & 0777) | needed, 0);
-	return open_resolved(folder, name, O_RDONLY | O_NONBLOCK | O_NOCTTY, 0,
-			     RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
+		chmod(link, (info->st_mode & 0777) | needed);
+	return open(link, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
 
 /* What the user showed from the host is not the run's, and neither is the stub it sat on. */
@@ -64,9 +73,10 @@ static void send_file(struct harvest *harvest, int fd, const struct stat *info)
 		FRAME_FILE, harvest->job, { size, !!(info->st_mode & S_IXUSR) }, name });
 	for (ssize_t got; size && !host_is_gone(); size -= got) {
 		got = read(fd, data, MIN(size, sizeof(data)));
+		/* It has shrunk since its size was announced. */
 		if (got <= 0) {
-			host_abandon();
-			return;
+			got = MIN(size, sizeof(data));
+			memset(data, 0, got);
 		}
 		host_queue(&(struct frame){ FRAME_DATA, harvest->job, .data = data, .size = got });
 		host_drain(BACKLOG);
@@ -94,8 +104,7 @@ static void walk(struct harvest *harvest, int parent, int depth)
 
 		auto_close int fd = -1;
 
-		if (fits && depth < DEPTH_MAX &&
-		    fstatat(parent, name, &info, AT_SYMLINK_NOFOLLOW) == 0)
+		if (fits && depth < DEPTH_MAX && harvest->entries_left-- > 0)
 			fd = open_entry(parent, name, &info);
 		if (fd < 0)
 			harvest->omitted++;
@@ -106,12 +115,13 @@ static void walk(struct harvest *harvest, int parent, int depth)
 	}
 }
 
-uint64_t workspace_harvest(const struct workspace *space, const struct view *view,
+uint64_t workspace_harvest(struct workspace *space, const struct view *view,
 			   const struct policy *policy, uint32_t job)
 {
 	struct harvest harvest = { .space = space,
 				   .view = view,
 				   .job = job,
+				   .entries_left = policy_number(policy, OPTION_DISK) / 1024,
 				   .files_left = policy_number(policy, OPTION_MAX_FILES),
 				   .bytes_left = policy_number(policy, OPTION_MAX_FILE_BYTES),
 				   .path = WORK_PATH };
@@ -119,6 +129,8 @@ uint64_t workspace_harvest(const struct workspace *space, const struct view *vie
 	if (space->work < 0)
 		return 0;
 	fchmod(space->work, 0755);
+	workspace_before_harvest(space, policy_number(policy, OPTION_DISK));
 	walk(&harvest, space->work, 0);
+	workspace_after_harvest(space);
 	return harvest.omitted;
 }

@@ -8,17 +8,18 @@
 #include <sys/syscall.h>
 
 #include "launcher/diagnose.h"
+#include "launcher/handle.h"
 #include "launcher/host.h"
 #include "launcher/pool.h"
 #include "launcher/run.h"
+#include "launcher/session/freezer.h"
+#include "launcher/session/session.h"
 #include "launcher/source.h"
 #include "util/cleanup.h"
 
 #define HOST_FD 3
 
-static struct policy policy;
-static struct view view;
-static struct spawn_list spawn;
+struct handle handle;
 static bool serving;
 
 static void give_up(int status)
@@ -59,18 +60,17 @@ static int watch_signals(void)
 /* The spawner builds its root while this process looks at the cgroups. */
 static int open_launcher(void)
 {
-	const struct sandbox *first;
 	uint64_t unenforced;
 
-	TRY(view_build(&view, &policy));
-	TRY(source_start(&view));
+	TRY(view_build(&handle.view, &handle.policy));
+	TRY(source_start(&handle.view));
 	TRY(watch_signals());
-	TRY(limits_open(&policy));
+	freezer_open();
+	TRY(limits_open(&handle.policy));
 	TRY(source_await(on_spawner_death));
-	TRY(limits_check(&policy, &unenforced));
-	TRY(pool_open(&policy, &first));
-	TRY(spawn_list_resolve(&spawn, &policy, &view, first->fd[SANDBOX_ROOT], first->layers));
-	run_open(&policy, &view, &spawn);
+	TRY(limits_check(&handle.policy, &unenforced));
+	TRY(monitor_open(&handle.policy));
+	TRY(pool_open());
 	serving = true;
 	host_queue(&(struct frame){ .type = FRAME_READY });
 	return 0;
@@ -81,7 +81,7 @@ static int take_greeting(const struct frame *frame)
 	if (frame->type == FRAME_HELLO && frame->number[0] == PROTOCOL_VERSION)
 		return 0;
 	if (frame->type == FRAME_OPTION && frame->number[0] < OPTION_COUNT)
-		return policy_set(&policy, frame->number[0], frame->data);
+		return policy_set(&handle.policy, frame->number[0], frame->data);
 	if (frame->type == FRAME_OPEN)
 		return open_launcher();
 	return fail_with(EPROTO, "protocol: the host speaks another version");
@@ -92,7 +92,7 @@ static void on_frame(const struct frame *frame)
 	int status = 0;
 
 	if (serving)
-		run_take(frame);
+		intake_take(frame);
 	else
 		status = take_greeting(frame);
 	if (status < 0)
@@ -126,6 +126,7 @@ int main(void)
 	while (!host_is_gone())
 		loop_turn();
 	run_drop();
+	session_end();
 	source_stop();
 	pool_close();
 	_exit(0);

@@ -10,6 +10,7 @@ inside_sources = [filters, files(
   'inside/build.c',
   'inside/init.c',
   'inside/landlock.c',
+  'inside/launch.c',
   'inside/mounts.c',
   'inside/network.c',
   'inside/process.c',
@@ -30,6 +31,7 @@ supervisor_sources = monitor_sources + network_sources + files(
   'feed.c',
   'harvest.c',
   'host.c',
+  'intake.c',
   'limits/cgroup1.c',
   'limits/cgroup2.c',
   'limits/limits.c',
@@ -39,8 +41,13 @@ supervisor_sources = monitor_sources + network_sources + files(
   'main.c',
   'pool.c',
   'program.c',
+  'resident.c',
   'run.c',
+  'sandbox.c',
+  'session/freezer.c',
+  'session/session.c',
   'source.c',
+  'warm/template.c',
   'workspace.c',
 )
 
@@ -48,7 +55,19 @@ launcher_folder = get_option('libdir') / 'libsandbox'
 launcher_path = get_option('prefix') / launcher_folder / 'sbx-launcher'
 data_folder = get_option('datadir') / 'libsandbox'
 
-runtime = embed.process('runtime/run.py', 'runtime/run.js')
+runtime = embed.process('runtime/channel.js', 'runtime/channel.py', 'runtime/figures.py',
+  'runtime/imports.js', 'runtime/run.js', 'runtime/run.py', 'runtime/session.js', 'runtime/session.py',
+  'runtime/session.sh', 'runtime/template.py', 'runtime/warm.js')
+
+# The same half as a shared object, for a warm Python, which was not built with any sanitizer.
+template = shared_module('template', 'inside/template.c', inside_sources, common_sources, runtime,
+  include_directories: includes, dependencies: dependency('libcap'),
+  c_args: ['-ffunction-sections', '-fdata-sections', cc.get_supported_arguments('-fno-sanitize=all')],
+  link_args: ['-s', '-Wl,--gc-sections'], gnu_symbol_visibility: 'hidden', name_prefix: '',
+  override_options: ['b_sanitize=none'])
+runtime = [runtime, custom_target('embedded-template', input: template, output: 'template_so.c',
+  command: [embed_script, '@INPUT@'], capture: true)]
+
 launcher = executable('sbx-launcher', inside_sources, supervisor_sources, runtime,
   include_directories: [public_include, private_include],
   c_args: '-DAPPARMOR_PROFILE="@0@"'.format(

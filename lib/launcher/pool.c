@@ -1,13 +1,11 @@
 #include "launcher/pool.h"
 
 #include <poll.h>
-#include <signal.h>
-#include <sys/mount.h>
-#include <sys/socket.h>
-#include <sys/syscall.h>
 
-#include "launcher/filter/filter.h"
-#include "launcher/source.h"
+#include "launcher/handle.h"
+#include "launcher/program.h"
+#include "launcher/session/freezer.h"
+#include "launcher/warm/template.h"
 #include "util/cleanup.h"
 #include "util/clock.h"
 
@@ -17,9 +15,9 @@
 
 #define REMOVAL_PATIENCE_MS 2000
 
-static const struct policy *handle;
 static struct sandbox *waiting; /* oldest first */
 static struct sandbox *retired;
+static unsigned wanted; /* the kinds to keep ready, as bits */
 static struct timer chores;
 
 static void unlink_from(struct sandbox **list, struct sandbox *sandbox)
@@ -31,38 +29,12 @@ static void unlink_from(struct sandbox **list, struct sandbox *sandbox)
 	sandbox->next = NULL;
 }
 
-static void kill_process(int process, int pid, void *context)
-{
-	(void)pid, (void)context;
-	syscall(SYS_pidfd_send_signal, process, SIGKILL, NULL, 0);
-}
-
-/* Init's death ends the rest, but it needs a turn on the CPU for that, as they all do to die. */
-void sandbox_kill(struct sandbox *sandbox)
-{
-	struct limits unthrottled = sandbox->group.limits;
-
-	kill_process(sandbox->pidfd, 1, NULL);
-	each_process(sandbox->fd[SANDBOX_PROC], kill_process, NULL);
-	unthrottled.cpus = unthrottled.io_rate = UNLIMITED;
-	group_apply(&sandbox->group, &unthrottled);
-}
-
-/* Init exits when its socket closes. */
-static void let_go(struct sandbox *sandbox)
-{
-	watch_stop(&sandbox->watch);
-	for (int i = 0; i < SANDBOX_FD_COUNT; i++)
-		close_fd(&sandbox->fd[i]);
-	close_fd(&sandbox->control);
-	network_close(take_pointer(sandbox->network));
-}
-
 static bool try_remove(struct sandbox *sandbox)
 {
 	watch_stop(&sandbox->watch);
 	close_fd(&sandbox->pidfd);
-	if (group_remove(&sandbox->group) == -EBUSY)
+	if (group_remove(&sandbox->group) == -EBUSY ||
+	    freezer_remove(sandbox->group.name) == -EBUSY)
 		return false;
 	unlink_from(&retired, sandbox);
 	free(sandbox);
@@ -87,7 +59,7 @@ static void clear_retired(void)
 		next = sandbox->next;
 		if (sandbox->watch.events)
 			continue;
-		let_go(sandbox);
+		sandbox_let_go(sandbox);
 		sandbox->watch.call = on_gone;
 		if (sandbox->pidfd < 0 || watch_set(&sandbox->watch, sandbox->pidfd, EPOLLIN) < 0)
 			on_gone(sandbox);
@@ -96,6 +68,8 @@ static void clear_retired(void)
 
 void pool_retire(struct sandbox *sandbox)
 {
+	if (!sandbox)
+		return;
 	watch_stop(&sandbox->watch);
 	unlink_from(&waiting, sandbox);
 	sandbox->next = retired;
@@ -103,191 +77,157 @@ void pool_retire(struct sandbox *sandbox)
 	schedule_chores(PAUSE_AFTER_END);
 }
 
-static bool is_ready(const struct sandbox *sandbox)
+/* A failure is not retried: the job that needs such a sandbox builds one, and gets the error. */
+static void give_up_on(struct sandbox *sandbox, enum sandbox_kind kind)
 {
-	return sandbox->layers && sandbox->pidfd >= 0;
+	wanted &= ~BIT(kind);
+	pool_retire(sandbox);
 }
 
-/* Takes the next message of a sandbox's birth. The spawner's and init's come in either order. */
-static int advance(struct sandbox *sandbox)
+static int start_interpreter(struct sandbox *sandbox)
 {
-	struct control message;
-	struct usage usage;
-
-	TRY(control_receive(sandbox->control, &message));
-	if (message.type == CONTROL_BORN && message.fd_count == 1) {
-		sandbox->pidfd = message.fd[0];
+	if (sandbox->kind == SANDBOX_PLAIN)
 		return 0;
-	}
-	if (message.type != CONTROL_READY || message.fd_count < SANDBOX_FD_COUNT) {
-		control_close_fds(&message);
-		return fail_with(EPROTO, "launcher: a set-up message came out of turn");
-	}
-	memcpy(sandbox->fd, message.fd, sizeof(sandbox->fd));
-	TRY(network_open(&sandbox->network, message.fd + SANDBOX_FD_COUNT,
-			 message.fd_count - SANDBOX_FD_COUNT));
-	sandbox->layers = message.number[0] | BIT(limits_limiter()->layer);
-	sandbox->group.proc = sandbox->fd[SANDBOX_PROC];
-	sandbox->group.scratch = sandbox->fd[SANDBOX_SCRATCH];
-	group_measure(&sandbox->group, &usage);
-	sandbox->group.cpu_before = usage.cpu;
-	return 0;
+	return program_start_resident(sandbox, &handle.policy,
+				      sandbox->kind == SANDBOX_FOR_NODE ? LANGUAGE_JAVASCRIPT
+									: LANGUAGE_PYTHON);
 }
 
-/* A failure here is not retried: the job that needs the sandbox builds one, and gets the error. */
-static void on_birth_message(void *owner)
+/* Once a sandbox is ready, any further message means that it has died. */
+static void on_message(void *owner)
 {
 	struct sandbox *sandbox = owner;
 
-	if (advance(sandbox) < 0) {
-		pool_retire(sandbox);
-		timer_stop(&chores);
-		clear_retired();
-	} else if (is_ready(sandbox)) {
+	if (sandbox_advance(sandbox) < 0 ||
+	    (sandbox_is_ready(sandbox) && start_interpreter(sandbox) < 0))
+		give_up_on(sandbox, sandbox->kind);
+	else if (sandbox_is_ready(sandbox))
 		schedule_chores(0);
-	}
 }
 
-static int send_seal(struct sandbox *sandbox)
+static int begin(enum sandbox_kind kind, const struct policy *policy, struct sandbox **made)
 {
-	struct control seal = { .type = CONTROL_SEAL };
-
-	if (limits_limiter()->layer == LAYER_WATCHER)
-		seal.number[0] |= FILTER_WATCHED;
-	if (policy_number(handle, OPTION_WATCH_FILES) ||
-	    policy_number(handle, OPTION_MONITOR) == MONITOR_STRICT)
-		seal.number[0] |= FILTER_FILES;
-	for (int tree = 0; tree < TREE_COUNT; tree++)
-		if (sandbox->group.join[tree] >= 0)
-			seal.fd[seal.fd_count++] = take_fd(&sandbox->group.join[tree]);
-
-	/* If init has failed already, its own message will say why. */
-	int status = control_send(sandbox->control, &seal);
-
-	control_close_fds(&seal);
-	return status == -EPIPE || status == -ECONNRESET ? 0 : status;
-}
-
-/* A v2 group must be there for init to be born in; any other is made while init builds. */
-static int conceive(struct sandbox *sandbox, const struct limits *limits)
-{
-	bool group_first = limits_limiter()->layer == LAYER_CGROUP2;
-	int pair[2];
-
-	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
-		return fail_errno("launcher: make a socket pair");
-	sandbox->control = pair[0];
-
-	auto_close int theirs = pair[1];
-
-	if (group_first)
-		TRY(group_create(&sandbox->group, limits));
-	TRY(source_request(theirs, sandbox->group.birthplace, sandbox->disk,
-			   network_is_wanted(handle)));
-	if (!group_first)
-		TRY(group_create(&sandbox->group, limits));
-	TRY(send_seal(sandbox));
-	return watch_set(&sandbox->watch, sandbox->control, EPOLLIN);
-}
-
-static int begin(const struct policy *policy, struct sandbox **made)
-{
-	static uint64_t serial;
-	struct limits limits = limits_of(policy);
-	struct sandbox *sandbox = malloc(sizeof(*sandbox));
 	struct sandbox **end = &waiting;
+	int status = sandbox_begin(kind, policy, made);
 
-	if (!sandbox)
-		return fail_memory();
-	*sandbox = (struct sandbox){ .id = ++serial,
-				     .control = -1,
-				     .pidfd = -1,
-				     .fd = { [0 ... SANDBOX_FD_COUNT - 1] = -1 },
-				     .group = GROUP_NONE,
-				     .disk = policy_number(policy, OPTION_DISK),
-				     .watch = { .call = on_birth_message, .owner = sandbox } };
-	while (*end)
-		end = &(*end)->next;
-	*end = sandbox;
-
-	int status = conceive(sandbox, &limits);
-
+	if (status == 0) {
+		(*made)->watch.call = on_message;
+		status = watch_set(&(*made)->watch, (*made)->control, EPOLLIN);
+	}
 	if (status < 0) {
-		pool_retire(sandbox);
-		timer_stop(&chores);
+		give_up_on(*made, kind);
 		return status;
 	}
-	*made = sandbox;
+	while (*end)
+		end = &(*end)->next;
+	*end = *made;
 	return 0;
 }
 
 /* One at a time, so that a job never waits behind a long batch. */
 static void on_chores(void *owner)
 {
+	uint64_t count[SANDBOX_FOR_TEMPLATE] = { 0 };
 	struct sandbox *sandbox;
-	uint64_t count = 0;
 
 	(void)owner;
 	clear_retired();
-	for (sandbox = waiting; sandbox; sandbox = sandbox->next, count++)
-		if (!is_ready(sandbox))
+	for (sandbox = waiting; sandbox; sandbox = sandbox->next) {
+		if (!sandbox_is_ready(sandbox))
 			return;
-	if (count < policy_number(handle, OPTION_PREPARE))
-		begin(handle, &sandbox);
+		count[sandbox->kind]++;
+	}
+	for (int kind = 0; kind < SANDBOX_FOR_TEMPLATE; kind++)
+		if (wanted & BIT(kind) &&
+		    count[kind] < policy_number(&handle.policy, OPTION_PREPARE) &&
+		    begin(kind, &handle.policy, &sandbox) == 0)
+			return;
 }
 
-static int await_birth(struct sandbox *sandbox)
+enum sandbox_kind pool_kind_for(const struct policy *job, enum language_id language)
 {
-	while (!is_ready(sandbox))
-		TRY(advance(sandbox));
-	return 0;
+	if (!policy_number(job, OPTION_WARM))
+		return SANDBOX_PLAIN;
+	if (policy_number(job, OPTION_SESSION))
+		return handle.view.interpreter[LANGUAGE_PYTHON] ? SANDBOX_FOR_PYTHON
+								: SANDBOX_PLAIN;
+	if (language > LANGUAGE_JAVASCRIPT || !handle.view.interpreter[language] ||
+	    program_starts_otherwise(job))
+		return SANDBOX_PLAIN;
+	return language == LANGUAGE_PYTHON ? SANDBOX_FOR_PYTHON : SANDBOX_FOR_NODE;
 }
 
-static int fit(struct sandbox *sandbox, const struct limits *limits, uint64_t disk)
+/* The copies that are waiting live in the template's PID namespace, and go with it. */
+static int ensure_template(void)
 {
-	TRY(await_birth(sandbox));
-	TRY(group_apply(&sandbox->group, limits));
-	if (disk != sandbox->disk)
-		TRY(scratch_configure(sandbox->fd[SANDBOX_SCRATCH_SETTINGS], disk,
-				      FSCONFIG_CMD_RECONFIGURE));
-	sandbox->disk = disk;
-	return 0;
+	if (template_is_alive())
+		return 0;
+	for (struct sandbox *sandbox = waiting, *next; sandbox; sandbox = next) {
+		next = sandbox->next;
+		if (sandbox->kind == SANDBOX_FOR_PYTHON)
+			pool_retire(sandbox);
+	}
+	return template_start();
 }
 
-int pool_take(const struct policy *job, struct sandbox **taken)
+static bool suits(const struct sandbox *sandbox, enum sandbox_kind kind, const struct policy *job)
 {
 	struct limits limits = limits_of(job);
+
+	return sandbox->kind == kind && group_fits(&sandbox->group, &limits) &&
+	       (kind == SANDBOX_PLAIN || !program_has_other_rlimits(job));
+}
+
+/* Leaves it among those that are waiting. */
+static int find_ready(enum sandbox_kind kind, const struct policy *job, struct sandbox **found)
+{
+	if (kind == SANDBOX_FOR_PYTHON)
+		TRY(ensure_template());
+
 	struct sandbox *sandbox = waiting;
 
-	if (!sandbox || !group_fits(&sandbox->group, &limits)) {
-		TRY(begin(job, &sandbox));
+	while (sandbox && !suits(sandbox, kind, job))
+		sandbox = sandbox->next;
+	if (!sandbox) {
+		TRY(begin(kind, job, &sandbox));
 		clear_retired();
 	}
 
-	int status = fit(sandbox, &limits, policy_number(job, OPTION_DISK));
+	int status = sandbox_await(sandbox);
 
-	if (status < 0) {
-		pool_retire(sandbox);
-		return status;
-	}
-	watch_stop(&sandbox->watch);
-	unlink_from(&waiting, sandbox);
+	if (status < 0 || (status = sandbox_fit(sandbox, job)) < 0)
+		give_up_on(sandbox, kind);
+	else
+		*found = sandbox;
+	return status;
+}
+
+int pool_take(enum sandbox_kind kind, const struct policy *job, struct sandbox **taken)
+{
+	int status = find_ready(kind, job, taken);
+
+	/* The template died just as it was asked. */
+	if (status < 0 && kind == SANDBOX_FOR_PYTHON && template_is_gone())
+		status = find_ready(kind, job, taken);
+	TRY(status);
+	watch_stop(&(*taken)->watch);
+	unlink_from(&waiting, *taken);
+	wanted = policy_number(job, OPTION_SESSION) ? 0 : wanted | BIT(kind);
 	schedule_chores(PAUSE_AFTER_START);
-	*taken = sandbox;
 	return 0;
 }
 
 static int check_required(uint64_t layers)
 {
-	const struct strings *required = &handle->value[OPTION_REQUIRE];
+	const struct strings *required = &handle.policy.value[OPTION_REQUIRE];
 
 	for (size_t i = 0; i < required->count; i++) {
-		unsigned wanted = layers_named(required->item[i]);
+		unsigned named = layers_named(required->item[i]);
 		const char *why = limits_shortfall();
 
-		if (wanted & layers)
+		if (named & layers)
 			continue;
-		if (wanted == BIT(LAYER_LANDLOCK))
+		if (named == BIT(LAYER_LANDLOCK))
 			why = "it needs Linux 5.19 or later, booted with landlock in its lsm= list";
 		else if (!(layers & BIT(LAYER_WATCHER)))
 			why = "this host has the other version of cgroups";
@@ -297,25 +237,31 @@ static int check_required(uint64_t layers)
 	return 0;
 }
 
-int pool_open(const struct policy *policy, const struct sandbox **built)
+int pool_open(void)
 {
+	const struct policy *policy = &handle.policy;
+	enum sandbox_kind kind = pool_kind_for(policy, LANGUAGE_PYTHON);
 	struct sandbox *first;
 
-	handle = policy;
 	chores.call = on_chores;
-	TRY(begin(policy, &first));
-	TRY(await_birth(first));
+	if (policy_has(policy, OPTION_PRELOAD) && kind != SANDBOX_FOR_PYTHON)
+		return fail_with(EINVAL, "preload: it needs `warm`, and a Python interpreter");
+	TRY(find_ready(kind, policy, &first));
+	TRY(check_required(first->layers));
+	TRY(spawn_list_resolve(&handle.spawn, policy, &handle.view, first->fd[SANDBOX_ROOT],
+			       first->layers));
+	wanted = policy_number(policy, OPTION_SESSION) ? 0 : BIT(kind);
 	schedule_chores(PAUSE_AFTER_START);
-	*built = first;
-	return check_required(first->layers);
+	return start_interpreter(first);
 }
 
 void pool_close(void)
 {
+	template_stop();
 	while (waiting)
 		pool_retire(waiting);
 	for (int waited = 0; retired && waited < REMOVAL_PATIENCE_MS;) {
-		let_go(retired);
+		sandbox_let_go(retired);
 		if (!try_remove(retired))
 			waited += poll(NULL, 0, 1) + 1;
 	}

@@ -2,14 +2,23 @@
 
 #include <inttypes.h>
 #include <search.h>
+#include <sys/socket.h>
 
-#include "launcher/control.h"
+#include "launcher/handle.h"
 #include "util/buffer.h"
 #include "util/cleanup.h"
 
 static const char *const fixed_variables[] = {
-	"HOME=" HOME_PATH, "PWD=" WORK_PATH, "USER=" SANDBOX_NAME, "LOGNAME=" SANDBOX_NAME,
-	"SHELL=/bin/bash", "LANG=C.UTF-8",   "TERM=dumb",	   "PYTHONUNBUFFERED=1",
+	"HOME=" HOME_PATH,
+	"PWD=" WORK_PATH,
+	"USER=" SANDBOX_NAME,
+	"LOGNAME=" SANDBOX_NAME,
+	"SHELL=/bin/bash",
+	"LANG=C.UTF-8",
+	"TERM=dumb",
+	"PYTHONUNBUFFERED=1",
+	/* A leak check needs ptrace, and would fail every program built with -fsanitize=address. */
+	"LSAN_OPTIONS=detect_leaks=0",
 };
 
 /* These libraries would start a thread for each core of the host. */
@@ -23,26 +32,44 @@ struct image {
 	struct buffer strings;
 };
 
+static void image_free(struct image *image)
+{
+	buffer_free(&image->strings);
+}
+
+#define auto_image __attribute__((cleanup(image_free)))
+
 static int add(struct image *image, enum exec_field list, const char *text)
 {
 	image->header.number[list]++;
 	return buffer_append(&image->strings, text, strlen(text) + 1);
 }
 
-static int add_interpreter(struct image *image, const struct view *view, enum language_id id)
+static int add_all(struct image *image, enum exec_field list, const struct strings *texts)
+{
+	for (size_t i = 0; i < texts->count; i++)
+		TRY(add(image, list, texts->item[i]));
+	return 0;
+}
+
+static int add_interpreter(struct image *image, enum language_id id, enum start start)
 {
 	const struct language *language = &languages[id];
 
-	if (!view->interpreter[id])
+	if (!handle.view.interpreter[id])
 		return fail_with(
 			ENOENT,
 			"%s: there is no %s in /usr/bin or on PATH; install it, or set `%s`",
 			language->names[0], language->program, options[language->option].key);
-	TRY(add(image, EXEC_ARGUMENTS, view->interpreter[id]));
-	for (const char *const *word = language->arguments; *word; word++)
+	TRY(add(image, EXEC_ARGUMENTS, handle.view.interpreter[id]));
+	for (const char *const *word = language->arguments[start]; *word; word++)
 		TRY(add(image, EXEC_ARGUMENTS, *word));
-	TRY(buffer_printf(&image->strings, CODE_PATH "/"));
-	return add(image, EXEC_ARGUMENTS, language->script);
+	return 0;
+}
+
+static uint64_t threads_for(const struct policy *policy)
+{
+	return (policy_number(policy, OPTION_CPUS) + 999) / 1000;
 }
 
 static int by_variable_name(const void *left, const void *right)
@@ -56,14 +83,14 @@ static void leave_alone(void *node)
 }
 
 /* Of several values for one name the last counts: the job's, the handle's, then the default. */
-static int add_variables(struct image *image, const struct view *view, const struct policy *policy)
+static int add_variables(struct image *image, const struct policy *policy)
 {
-	uint64_t threads = (policy_number(policy, OPTION_CPUS) + 999) / 1000;
+	uint64_t threads = threads_for(policy);
 	auto_strings struct strings all = { 0 };
 	void *seen = NULL;
 	int status = 0;
 
-	TRY(strings_printf(&all, "PATH=%s", view->search_path));
+	TRY(strings_printf(&all, "PATH=%s", handle.view.search_path));
 	for (size_t i = 0; i < ARRAY_SIZE(fixed_variables); i++)
 		TRY(strings_add(&all, fixed_variables[i]));
 	for (size_t i = 0; i < ARRAY_SIZE(thread_variables); i++)
@@ -81,42 +108,100 @@ static int add_variables(struct image *image, const struct view *view, const str
 	return status;
 }
 
-static int compose(struct image *image, const struct view *view, const struct policy *policy,
-		   enum language_id language, const struct strings *arguments,
-		   const struct strings *executables)
+/* The host's disks have no other bound. The page extra lets scratch space fill up first. */
+static uint64_t largest_file(const struct policy *policy)
+{
+	return policy_has(policy, OPTION_WRITE) ? policy_number(policy, OPTION_DISK) + getpagesize()
+						: UNLIMITED;
+}
+
+bool program_has_other_rlimits(const struct policy *job)
+{
+	const struct policy *usual = &handle.policy;
+
+	return largest_file(job) != largest_file(usual) ||
+	       policy_number(job, OPTION_PROCESSES) != policy_number(usual, OPTION_PROCESSES) ||
+	       policy_number(job, OPTION_CPU_TIME) != policy_number(usual, OPTION_CPU_TIME);
+}
+
+bool program_starts_otherwise(const struct policy *job)
+{
+	const struct strings *variables = &job->value[OPTION_ENV];
+
+	for (size_t i = handle.policy.value[OPTION_ENV].count; i < variables->count; i++)
+		if (variable_acts_at_start(variables->item[i]))
+			return true;
+	return threads_for(job) != threads_for(&handle.policy);
+}
+
+/* Completes an image that has its arguments and variables, and sends it. */
+static int send_image(struct image *image, const struct sandbox *sandbox,
+		      const struct policy *policy)
 {
 	uint64_t *field = image->header.number;
 
-	if (language != LANGUAGE_NONE)
-		TRY(add_interpreter(image, view, language));
-	for (size_t i = 0; i < arguments->count; i++)
-		TRY(add(image, EXEC_ARGUMENTS, arguments->item[i]));
-	if (!field[EXEC_ARGUMENTS])
-		return fail_with(EPROTO, "protocol: a job with nothing to run");
-	TRY(add_variables(image, view, policy));
-	for (size_t i = 0; i < executables->count; i++)
-		TRY(add(image, EXEC_EXECUTABLES, executables->item[i]));
+	if (sandbox->kind != SANDBOX_FOR_TEMPLATE)
+		TRY(add_all(image, EXEC_EXECUTABLES, &handle.spawn.executable));
+	if (sandbox->kind != SANDBOX_FOR_TEMPLATE && !policy_number(policy, OPTION_SESSION))
+		field[EXEC_FLAGS] |= EXEC_IS_LAST;
 	field[EXEC_BYTES] = image->strings.size;
 	field[EXEC_PROCESSES] = policy_number(policy, OPTION_PROCESSES);
 	field[EXEC_CPU_TIME] = policy_number(policy, OPTION_CPU_TIME);
-	/* The host's disks have no other bound. The page extra lets scratch space fill up first. */
-	field[EXEC_FILE_SIZE] = policy_has(policy, OPTION_WRITE)
-					? policy_number(policy, OPTION_DISK) + getpagesize()
-					: UNLIMITED;
-	return 0;
+	field[EXEC_FILE_SIZE] = largest_file(policy);
+	TRY(control_send(sandbox->control, &image->header));
+	return control_send_blob(sandbox->control, image->strings.data, image->strings.size);
 }
 
-int program_send(int init, const struct view *view, const struct policy *policy,
-		 enum language_id language, const struct strings *arguments,
-		 const struct strings *executables)
+int program_start(struct sandbox *sandbox, const struct policy *job, enum language_id language,
+		  const struct strings *arguments)
 {
-	struct image image = { .header = { .type = CONTROL_EXEC } };
-	int status = compose(&image, view, policy, language, arguments, executables);
+	auto_image struct image image = { .header = { .type = CONTROL_EXEC,
+						      .number = { language } } };
 
-	if (status == 0)
-		status = control_send(init, &image.header);
-	if (status == 0)
-		status = control_send_blob(init, image.strings.data, image.strings.size);
-	buffer_free(&image.strings);
-	return status;
+	if (language != LANGUAGE_NONE)
+		TRY(add_interpreter(&image, language, START_COLD));
+	TRY(add_all(&image, EXEC_ARGUMENTS, arguments));
+	if (!image.header.number[EXEC_ARGUMENTS])
+		return fail_with(EPROTO, "protocol: a job with nothing to run");
+	TRY(add_variables(&image, job));
+	return send_image(&image, sandbox, job);
+}
+
+static int describe_resident(struct image *image, enum sandbox_kind kind, enum language_id language)
+{
+	bool in_session = policy_number(&handle.policy, OPTION_SESSION);
+
+	if (kind == SANDBOX_FOR_PYTHON && language == LANGUAGE_PYTHON) {
+		image->header.number[EXEC_FLAGS] = EXEC_BY_FORK;
+		return 0;
+	}
+	if (kind == SANDBOX_FOR_TEMPLATE) {
+		image->header.number[EXEC_FLAGS] = EXEC_IS_TEMPLATE;
+		TRY(add_interpreter(image, language, START_WARM));
+		TRY(add(image, EXEC_ARGUMENTS, in_session ? "session" : "once"));
+		TRY(add_all(image, EXEC_ARGUMENTS, &handle.policy.value[OPTION_PRELOAD]));
+	} else {
+		TRY(add_interpreter(image, language, in_session ? START_SESSION : START_WARM));
+	}
+	return add_variables(image, &handle.policy);
+}
+
+int program_start_resident(struct sandbox *sandbox, const struct policy *policy,
+			   enum language_id language)
+{
+	auto_image struct image image = { .header = { 1, .type = CONTROL_EXEC,
+						      .number = { language } } };
+	int type = sandbox->kind == SANDBOX_FOR_TEMPLATE ? SOCK_SEQPACKET : SOCK_STREAM;
+	int pair[2];
+
+	TRY(describe_resident(&image, sandbox->kind, language));
+	if (socketpair(AF_UNIX, type | SOCK_CLOEXEC, 0, pair) < 0)
+		return fail_errno("launcher: make a socket pair");
+
+	auto_close int ours = pair[0];
+	auto_close int theirs = image.header.fd[0] = pair[1];
+
+	TRY(send_image(&image, sandbox, policy));
+	sandbox->channel[language] = take_fd(&ours);
+	return 0;
 }

@@ -4,55 +4,37 @@
 #include <sys/param.h>
 #include <sys/wait.h>
 
-#include "launcher/capture.h"
 #include "launcher/diagnose.h"
-#include "launcher/feed.h"
+#include "launcher/handle.h"
 #include "launcher/host.h"
 #include "launcher/monitor/events.h"
-#include "launcher/monitor/monitor.h"
-#include "launcher/monitor/resources.h"
+#include "launcher/pool.h"
 #include "launcher/program.h"
-#include "launcher/workspace.h"
+#include "launcher/session/session.h"
 #include "util/cleanup.h"
 #include "util/clock.h"
 
-enum stage {
-	STAGE_OVER,	  /* later frames of this job are ignored */
-	STAGE_DESCRIBING, /* options and arguments */
-	STAGE_LOADING,	  /* code and files */
-	STAGE_RUNNING,
-	STAGE_DYING, /* the outcome is settled, and the processes are going */
-};
+/* How long an interrupted cell has to yield before its session is ended. */
+#define YIELD_TIME SECOND
 
-static const struct policy *handle;
-static const struct view *view;
-static const struct spawn_list *spawn;
+struct run run = { .space = WORKSPACE_NONE };
 
-static struct run {
-	uint32_t job;
-	enum stage stage;
-	struct policy policy; /* the handle's, with the job's on top */
-	struct strings arguments;
-	enum language_id language;
-
-	struct sandbox *sandbox;
-	struct workspace space;
-	struct capture output[2];
-	struct feed input;
-	struct monitor monitor;
-	struct resources resources;
-	struct watch init, alarm;
-	struct timer deadline, check;
-
-	uint64_t started;
-	uint64_t verdict[VERDICT_FIELD_COUNT];
-} run;
-
-void run_open(const struct policy *policy, const struct view *shown, const struct spawn_list *list)
+/* A session outlives a job that ended well, or that never started. */
+static void release_sandbox(void)
 {
-	spawn = list;
-	handle = policy;
-	view = shown;
+	network_pause(run.sandbox->network, run.verdict);
+	if (run.in_session && run.stage == STAGE_LOADING && session_pause() == 0) {
+		workspace_settle(&run.space);
+		return;
+	}
+	workspace_free(&run.space);
+	if (run.in_session) {
+		session_end();
+		return;
+	}
+	if (run.stage == STAGE_RUNNING)
+		sandbox_kill(run.sandbox);
+	pool_retire(run.sandbox);
 }
 
 void run_drop(void)
@@ -66,22 +48,20 @@ void run_drop(void)
 	monitor_stop(&run.monitor);
 	resources_stop(&run.resources);
 	events_free();
-	if (run.sandbox)
-		network_pause(run.sandbox->network, run.verdict);
 	capture_free(&run.output[0]);
 	capture_free(&run.output[1]);
 	feed_free(&run.input);
-	workspace_free(&run.space);
+	resident_free(&run.resident);
+	if (run.sandbox)
+		release_sandbox();
+	buffer_free(&run.cell);
 	strings_free(&run.arguments);
 	policy_free(&run.policy);
-	if (run.stage == STAGE_RUNNING)
-		sandbox_kill(run.sandbox);
-	if (run.sandbox)
-		pool_retire(run.sandbox);
-	run = (struct run){ .job = run.job };
+	run = (struct run){ run.job, .space = run.space, .resources = run.resources,
+			    .cpu_of_earlier_cells = run.cpu_of_earlier_cells };
 }
 
-static void fail_job(int status)
+void run_fail(int status)
 {
 	host_queue_failure(run.job, status, diagnose_refusal(status));
 	host_flush();
@@ -94,24 +74,23 @@ static enum outcome measure(void)
 	struct usage usage;
 
 	group_measure(&run.sandbox->group, &usage);
-	run.verdict[VERDICT_CPU] = MAX(run.verdict[VERDICT_CPU], usage.cpu);
+	run.cpu = MAX(run.cpu, usage.cpu);
 	run.verdict[VERDICT_MEMORY] = MAX(run.verdict[VERDICT_MEMORY], usage.memory);
 	if (usage.out_of_memory)
 		return OUTCOME_MEMORY_LIMIT;
-	return run.verdict[VERDICT_CPU] >= policy_number(&run.policy, OPTION_CPU_TIME)
-		       ? OUTCOME_CPU_LIMIT
-		       : OUTCOME_EXITED;
+	return run.cpu >= policy_number(&run.policy, OPTION_CPU_TIME) ? OUTCOME_CPU_LIMIT
+								      : OUTCOME_EXITED;
 }
 
-static void settle(enum outcome outcome, int code)
+static void settle(enum stage stage, enum outcome outcome, int code)
 {
-	run.stage = STAGE_DYING;
+	run.stage = stage;
 	run.verdict[VERDICT_OUTCOME] = outcome;
 	run.verdict[VERDICT_CODE] = code;
 	run.verdict[VERDICT_WALL] = clock_now() - run.started;
 }
 
-/* No process of the run is alive any more. */
+/* No process of the run is alive any more, or else its session has been paused. */
 static void finish(void *owner)
 {
 	struct frame frame = { .type = FRAME_VERDICT, .job = run.job };
@@ -121,6 +100,7 @@ static void finish(void *owner)
 
 	(void)owner;
 	network_pause(run.sandbox->network, run.verdict);
+	monitor_finish(&run.monitor);
 	resources_finish(&run.resources);
 	events_finish();
 	/* The kernel can act on a limit before the supervisor hears of it. */
@@ -129,24 +109,38 @@ static void finish(void *owner)
 		*outcome = passed;
 	capture_finish(&run.output[0]);
 	capture_finish(&run.output[1]);
+	resident_queue_value(&run.resident, run.job, policy_number(&run.policy, OPTION_OUTPUT));
 	run.verdict[VERDICT_FILES_OMITTED] =
-		workspace_harvest(&run.space, view, &run.policy, run.job);
+		workspace_harvest(&run.space, &handle.view, &run.policy, run.job);
 	workspace_read_report(&run.space, exception);
+	run.verdict[VERDICT_CPU] = run.cpu - MIN(run.cpu, run.cpu_of_earlier_cells);
+	run.cpu_of_earlier_cells = run.cpu;
+	if (run.in_session) {
+		bool lives = run.stage != STAGE_DYING && *outcome != OUTCOME_VIOLATION;
+
+		run.verdict[VERDICT_LOSS] = lives ? session_take_loss() : LOSS_EVERYTHING;
+		run.stage = lives ? STAGE_LOADING : STAGE_DYING;
+	}
 	memcpy(frame.number, run.verdict, sizeof(run.verdict));
-	frame.data = exception;
+	frame.data = run.in_session ? buffer_text(&run.resident.reply[REPLY_EXCEPTION]) : exception;
 	host_queue(&frame);
 	host_flush();
 	run_drop();
+	/* That verdict has said so already. */
+	if (frame.number[VERDICT_LOSS] == LOSS_EVERYTHING)
+		session_take_loss();
 }
 
 /* Ends the whole sandbox. The verdict follows once the last process is gone. */
 static void stop(enum outcome outcome)
 {
-	if (run.stage != STAGE_RUNNING)
+	if (run.stage != STAGE_RUNNING && run.stage != STAGE_INTERRUPTED)
 		return;
 	sandbox_kill(run.sandbox);
-	settle(outcome, SIGKILL);
+	session_thaw();
+	settle(STAGE_DYING, outcome, SIGKILL);
 	monitor_stop(&run.monitor);
+	watch_stop(&run.resident.watch);
 	watch_stop(&run.alarm);
 	timer_stop(&run.check);
 	run.init.call = finish;
@@ -161,36 +155,108 @@ static void on_violation(void)
 	run.verdict[VERDICT_OUTCOME] = OUTCOME_VIOLATION;
 }
 
+/* It waits for init to have sent any signal, which would otherwise strike the next cell. */
+static void finish_cell(void)
+{
+	run.cell_ended = true;
+	if (run.signal_pending)
+		return;
+	watch_stop(&run.input.watch);
+
+	int status = session_pause();
+	enum outcome passed = measure();
+
+	if (status < 0)
+		run_fail(status);
+	else if (passed != OUTCOME_EXITED)
+		stop(passed);
+	else
+		finish(NULL);
+}
+
+static void on_reply(void)
+{
+	if (run.stage == STAGE_RUNNING)
+		settle(STAGE_RUNNING, OUTCOME_EXITED,
+		       (int)(strtol(buffer_text(&run.resident.reply[REPLY_CODE]), NULL, 10) &
+			     0xff));
+	finish_cell();
+}
+
+static void on_program_end(const uint64_t *ended)
+{
+	int how = ended[ENDED_STATUS];
+
+	if (run.in_session && ended[ENDED_SLOT] < LANGUAGE_COUNT) {
+		if (ended[ENDED_SLOT] == run.language)
+			watch_stop(&run.resident.watch);
+		session_lose_interpreter(ended[ENDED_SLOT]);
+	}
+	if (ended[ENDED_SLOT] != run.language)
+		return;
+	if (run.stage == STAGE_RUNNING)
+		settle(run.in_session ? STAGE_RUNNING : STAGE_DYING,
+		       WIFEXITED(how) ? OUTCOME_EXITED : OUTCOME_SIGNALED,
+		       WIFEXITED(how) ? WEXITSTATUS(how) : WTERMSIG(how));
+	if (run.sandbox->kind == SANDBOX_PLAIN)
+		run.cpu = MAX(run.cpu, ended[ENDED_CPU]);
+	if (run.sandbox->group.memory_counter < 0)
+		run.verdict[VERDICT_MEMORY] = MAX(run.verdict[VERDICT_MEMORY], ended[ENDED_MEMORY]);
+	if (run.in_session)
+		finish_cell();
+	else
+		finish(NULL);
+}
+
 static void on_init(void *owner)
 {
-	struct control ended;
-	int status = control_expect(run.sandbox->control, CONTROL_ENDED, &ended);
+	struct control message;
+	int status = control_receive(run.sandbox->control, &message);
 
+	(void)owner;
 	if (status == -EPIPE) {
-		stop(OUTCOME_SIGNALED);
+		stop(run.stage == STAGE_INTERRUPTED ? run.verdict[VERDICT_OUTCOME]
+						    : OUTCOME_SIGNALED);
+	} else if (status < 0) {
+		/* The program did not start, which costs a session nothing. */
+		if (run.stage == STAGE_RUNNING && run.language == LANGUAGE_NONE)
+			run.stage = STAGE_LOADING;
+		run_fail(status);
+	} else if (message.type == CONTROL_ENDED) {
+		on_program_end(message.number);
+	} else {
+		run.signal_pending = false;
+		if (run.cell_ended)
+			finish_cell();
+	}
+}
+
+/* A session's cell gets the chance to stop by itself. */
+static void interrupt(enum outcome outcome)
+{
+	struct control order = { .type = CONTROL_SIGNAL,
+				 .number = { run.language,
+					     run.language == LANGUAGE_NONE ? SIGKILL : SIGINT } };
+
+	if (run.stage != STAGE_RUNNING || !run.in_session ||
+	    control_send(run.sandbox->control, &order) < 0) {
+		stop(outcome);
 		return;
 	}
-	if (status < 0) {
-		fail_job(status);
-		return;
-	}
+	settle(STAGE_INTERRUPTED, outcome, SIGINT);
+	run.signal_pending = true;
+	timer_set(&run.deadline, YIELD_TIME);
+}
 
-	int how = ended.number[0];
-
-	if (WIFEXITED(how))
-		settle(OUTCOME_EXITED, WEXITSTATUS(how));
-	else
-		settle(OUTCOME_SIGNALED, WTERMSIG(how));
-	run.verdict[VERDICT_CPU] = MAX(run.verdict[VERDICT_CPU], ended.number[1]);
-	if (run.sandbox->group.memory_counter < 0)
-		run.verdict[VERDICT_MEMORY] = MAX(run.verdict[VERDICT_MEMORY], ended.number[2]);
-	finish(owner);
+void run_cancel(void)
+{
+	interrupt(OUTCOME_CANCELLED);
 }
 
 static void on_deadline(void *owner)
 {
 	(void)owner;
-	stop(OUTCOME_TIMEOUT);
+	interrupt(run.stage == STAGE_INTERRUPTED ? run.verdict[VERDICT_OUTCOME] : OUTCOME_TIMEOUT);
 }
 
 /* The next look is due when the CPU time could be used up, were every core busy until then. */
@@ -201,7 +267,7 @@ static void schedule_check(void)
 
 	if (allowed != UNLIMITED)
 		delay = MIN(delay,
-			    (allowed - run.verdict[VERDICT_CPU]) / sysconf(_SC_NPROCESSORS_ONLN) +
+			    (allowed - MIN(allowed, run.cpu)) / sysconf(_SC_NPROCESSORS_ONLN) +
 				    MILLISECOND);
 	if (delay != UNLIMITED)
 		timer_set(&run.check, delay);
@@ -218,70 +284,35 @@ static void on_check(void *owner)
 		schedule_check();
 }
 
-static int describe(void)
+static int start_program(void)
 {
-	run.stage = STAGE_DESCRIBING;
-	run.space = (struct workspace)WORKSPACE_NONE;
-	run.init.call = on_init;
-	run.alarm.call = run.check.call = on_check;
-	run.deadline.call = on_deadline;
-	return policy_merge(&run.policy, handle);
+	struct sandbox *sandbox = run.sandbox;
+
+	if (run.in_session)
+		TRY(session_resume());
+	if (run.language == LANGUAGE_NONE || (!run.in_session && sandbox->kind == SANDBOX_PLAIN))
+		return program_start(sandbox, &run.policy, run.language, &run.arguments);
+	if (sandbox->channel[run.language] < 0)
+		TRY(program_start_resident(sandbox, &run.policy, run.language));
+	return resident_start(&run.resident, sandbox->channel[run.language], &run.policy,
+			      &run.arguments, &run.cell, run.in_session ? on_reply : NULL);
 }
 
-static int take_option(const struct frame *frame)
-{
-	if (frame->number[0] >= OPTION_COUNT || !(options[frame->number[0]].flags & FOR_JOB))
-		return fail_with(EPROTO, "protocol: an option that a job may not set");
-	return policy_set(&run.policy, frame->number[0], frame->data);
-}
-
-static int take_argument(const struct frame *frame)
-{
-	return strings_add(&run.arguments, frame->data);
-}
-
-static int take_job(const struct frame *frame)
-{
-	if (frame->number[0] > LANGUAGE_NONE)
-		return fail_with(EPROTO, "protocol: an unknown language");
-	run.language = frame->number[0];
-	TRY(limits_check(&run.policy, &run.verdict[VERDICT_UNENFORCED]));
-	TRY(pool_take(&run.policy, &run.sandbox));
-	run.stage = STAGE_LOADING;
-	run.verdict[VERDICT_SANDBOX] = run.sandbox->id;
-	run.verdict[VERDICT_LAYERS] = run.sandbox->layers;
-	return workspace_open(&run.space, run.sandbox->fd[SANDBOX_SCRATCH], run.language);
-}
-
-static int take_code(const struct frame *frame)
-{
-	return workspace_add_code(&run.space, frame->data, frame->size);
-}
-
-static int take_file(const struct frame *frame)
-{
-	return workspace_begin_input(&run.space, frame->data, frame->number[0], frame->number[1]);
-}
-
-static int take_data(const struct frame *frame)
-{
-	return workspace_add_input(&run.space, frame->data, frame->size);
-}
-
-static int take_start(const struct frame *frame)
+int run_start(void)
 {
 	struct sandbox *sandbox = run.sandbox;
 	uint64_t timeout = policy_number(&run.policy, OPTION_TIMEOUT);
 
-	(void)frame;
-	TRY(workspace_complete(&run.space));
-	run.started = clock_now();
-	run.stage = STAGE_RUNNING;
+	run.init.call = on_init;
+	run.alarm.call = run.check.call = on_check;
+	run.deadline.call = on_deadline;
+	run.cpu = run.cpu_of_earlier_cells;
 	events_start(run.job, &run.policy, on_violation);
 	TRY(network_serve(sandbox->network, &run.policy));
-	TRY(program_send(sandbox->control, view, &run.policy, run.language, &run.arguments,
-			 &spawn->executable));
-	TRY(monitor_start(&run.monitor, sandbox, spawn));
+	TRY(monitor_start(&run.monitor, sandbox, &handle.spawn));
+	run.started = clock_now();
+	TRY(start_program());
+	run.stage = STAGE_RUNNING;
 	resources_start(&run.resources, sandbox, &run.policy);
 	if (timeout != UNLIMITED)
 		timer_set(&run.deadline, timeout);
@@ -294,53 +325,4 @@ static int take_start(const struct frame *frame)
 	if (sandbox->group.alarm >= 0)
 		TRY(watch_set(&run.alarm, sandbox->group.alarm, EPOLLIN));
 	return watch_set(&run.init, sandbox->control, EPOLLIN);
-}
-
-static int take_stdin(const struct frame *frame)
-{
-	return feed_add(&run.input, frame->data, frame->size);
-}
-
-static int take_cancel(const struct frame *frame)
-{
-	(void)frame;
-	stop(OUTCOME_CANCELLED);
-	return 0;
-}
-
-static const struct {
-	enum stage stage;
-	int (*take)(const struct frame *frame);
-} steps[FRAME_TYPE_COUNT] = {
-	[FRAME_OPTION] = { STAGE_DESCRIBING, take_option },
-	[FRAME_ARGUMENT] = { STAGE_DESCRIBING, take_argument },
-	[FRAME_JOB] = { STAGE_DESCRIBING, take_job },
-	[FRAME_CODE] = { STAGE_LOADING, take_code },
-	[FRAME_FILE] = { STAGE_LOADING, take_file },
-	[FRAME_DATA] = { STAGE_LOADING, take_data },
-	[FRAME_START] = { STAGE_LOADING, take_start },
-	[FRAME_STDIN] = { STAGE_RUNNING, take_stdin },
-	[FRAME_CANCEL] = { STAGE_RUNNING, take_cancel },
-};
-
-static int take(const struct frame *frame)
-{
-	if (frame->job != run.job) {
-		run_drop();
-		run.job = frame->job;
-		TRY(describe());
-	}
-	if (run.stage == STAGE_OVER || run.stage == STAGE_DYING)
-		return 0;
-	if (steps[frame->type].stage != run.stage)
-		return fail_with(EPROTO, "protocol: frame %d came out of turn", frame->type);
-	return steps[frame->type].take(frame);
-}
-
-void run_take(const struct frame *frame)
-{
-	int status = take(frame);
-
-	if (status < 0)
-		fail_job(status);
 }

@@ -111,12 +111,9 @@ int source_await(void (*on_death)(void *owner))
 	return watch_set(&watch, channel, EPOLLIN);
 }
 
-int source_request(int socket, int cgroup, uint64_t disk, bool allows)
+int source_request(const struct control *request)
 {
-	return control_send(channel, &(struct control){ .type = CONTROL_SPAWN,
-							.number = { disk, allows },
-							.fd = { socket, cgroup },
-							.fd_count = cgroup < 0 ? 1 : 2 });
+	return control_send(channel, request);
 }
 
 void source_act_as_program(bool on)

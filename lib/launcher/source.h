@@ -9,8 +9,8 @@ int source_start(const struct view *view);
 /* Waits until it serves. From then on `on_death` is called if it ends. */
 int source_await(void (*on_death)(void *owner));
 
-/* Asks for an init on `socket`. `cgroup` is a v2 group to be born in, or -1. */
-int source_request(int socket, int cgroup, uint64_t disk, bool allows);
+/* Takes a CONTROL_SPAWN. */
+int source_request(const struct control *request);
 
 /* Makes the supervisor create files as the program's user, or as itself again. */
 void source_act_as_program(bool on);

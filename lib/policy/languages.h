@@ -22,16 +22,27 @@ enum language_id {
 	LANGUAGE_NONE = LANGUAGE_COUNT, /* a job made from an argv */
 };
 
+/* How an interpreter is started: for the job in hand, ahead of one, or for a session's cells. */
+enum start {
+	START_COLD,
+	START_WARM,
+	START_SESSION,
+	START_COUNT
+};
+
 struct language {
-	const char *names[7];	  /* its own first; the rest include its file extensions */
-	const char *program;	  /* the interpreter's usual name */
-	int option;		  /* the option that chooses another interpreter, or -1 */
-	const char *script;	  /* the code's file name in CODE_PATH */
-	const char *arguments[3]; /* between the interpreter and the script */
-	bool needs_plain_lines;	  /* the interpreter trips over a BOM and CRLF */
+	const char *names[7]; /* its own first; the rest include its file extensions */
+	const char *program;  /* the interpreter's usual name */
+	int option;	      /* the option that chooses another interpreter, or -1 */
+	const char *script;   /* the code's file name in CODE_PATH */
+	const char *arguments[START_COUNT][6];
+	bool needs_plain_lines; /* the interpreter trips over CRLF */
 };
 
 extern const struct language languages[LANGUAGE_COUNT];
 
 /* The id for a name in any letter case, or -EINVAL with a message. */
 int language_find(const char *name);
+
+/* Whether NAME=VALUE must be there as an interpreter starts, to have its full effect. */
+bool variable_acts_at_start(const char *variable);

@@ -30,7 +30,9 @@ static int check_variable(const char *value)
 {
 	const char *sign = strchr(value, '=');
 
-	return sign && sign != value ? 0 : fail_with(EINVAL, "expected NAME=VALUE");
+	if (!sign || sign == value || value + strcspn(value, " \t") < sign)
+		return fail_with(EINVAL, "expected NAME=VALUE, with no blank in NAME or before =");
+	return 0;
 }
 
 static int check_layer(const char *value)
@@ -45,16 +47,17 @@ static int check_layer(const char *value)
 const struct option options[OPTION_COUNT] = {
 	[OPTION_TIMEOUT] = { "timeout", KIND_TIME, LIMIT | MAY_BE_NONE, "30s",
 			     "wall-clock time of a run", "1ms", "8760h" },
-	[OPTION_CPU_TIME] = { "cpu-time", KIND_TIME, LIMIT | MAY_BE_NONE, "none",
+	[OPTION_CPU_TIME] = { "cpu-time", KIND_TIME, LIMIT | FOR_SANDBOX | MAY_BE_NONE, "none",
 			      "CPU time of all its processes", "1ms", "8760h" },
-	[OPTION_MEMORY] = { "memory", KIND_SIZE, LIMIT, "512M",
+	[OPTION_MEMORY] = { "memory", KIND_SIZE, LIMIT | FOR_SANDBOX, "512M",
 			    "memory of the whole sandbox, scratch files included", "4M", "64T" },
-	[OPTION_PROCESSES] = { "processes", KIND_COUNT, LIMIT, "128",
+	[OPTION_PROCESSES] = { "processes", KIND_COUNT, LIMIT | FOR_SANDBOX, "128",
 			       "processes and threads at one time", "1", "1000000" },
-	[OPTION_CPUS] = { "cpus", KIND_NUMBER, LIMIT, "1", "CPU share, in cores", "0.01", "4096" },
-	[OPTION_DISK] = { "disk", KIND_SIZE, LIMIT, "256M",
+	[OPTION_CPUS] = { "cpus", KIND_NUMBER, LIMIT | FOR_SANDBOX, "1", "CPU share, in cores",
+			  "0.01", "4096" },
+	[OPTION_DISK] = { "disk", KIND_SIZE, LIMIT | FOR_SANDBOX, "256M",
 			  "scratch space; also one inode for each 4K of it", "64K", "64T" },
-	[OPTION_IO_RATE] = { "io-rate", KIND_SIZE, LIMIT | MAY_BE_NONE, "none",
+	[OPTION_IO_RATE] = { "io-rate", KIND_SIZE, LIMIT | FOR_SANDBOX | MAY_BE_NONE, "none",
 			     "block I/O per second, each way and for each disk", "4K", "1T" },
 	[OPTION_OUTPUT] = { "output", KIND_SIZE, LIMIT, "1M",
 			    "bytes kept of each stream: its start and its end", "1", "1G" },
@@ -97,6 +100,12 @@ const struct option options[OPTION_COUNT] = {
 	[OPTION_SCHEMA_JSON] = { "schema-json", KIND_TEXT, CLEANING, NULL,
 				 "the same schema, inline" },
 	[OPTION_PREPARE] = { "prepare", KIND_COUNT, 0, "1", "sandboxes kept ready", "0", "64" },
+	[OPTION_WARM] = { "warm", KIND_SWITCH, 0, "off",
+			  "fork Python runs from a started interpreter, and start Node ahead" },
+	[OPTION_PRELOAD] = { "preload", KIND_LIST, 0, NULL,
+			     "module that the warm Python imports first" },
+	[OPTION_SESSION] = { "session", KIND_SWITCH, 0, "off",
+			     "keep variables and files from one run to the next" },
 	[OPTION_PROVIDER] = { "provider", KIND_CHOICE, HOST_ONLY, "native",
 			      "what supplies the boundary", CHOICES("native") },
 	[OPTION_CGROUP] = { "cgroup", KIND_TEXT, 0, NULL,

@@ -30,6 +30,9 @@ enum option_id {
 	OPTION_SCHEMA,
 	OPTION_SCHEMA_JSON,
 	OPTION_PREPARE,
+	OPTION_WARM,
+	OPTION_PRELOAD,
+	OPTION_SESSION,
 	OPTION_PROVIDER,
 	OPTION_CGROUP,
 	OPTION_REQUIRE,
@@ -59,6 +62,7 @@ enum option_flag {
 	MAY_BE_NONE = 1 << 2, /* "none" gives UNLIMITED */
 	HOST_ONLY = 1 << 3,   /* never sent to the launcher */
 	WITH_JOB = 1 << 4, /* may hold secrets: sent with each job, so the spawner never has it */
+	FOR_SANDBOX = 1 << 5, /* binds a whole sandbox, so a session's cell may not set it */
 };
 
 #define UNLIMITED UINT64_MAX

@@ -88,7 +88,7 @@ enum verdict_field {
 	VERDICT_CPU,
 	VERDICT_MEMORY,
 	VERDICT_LAYERS,	    /* bits by enum layer */
-	VERDICT_UNENFORCED, /* bits by enum option_id */
+	VERDICT_UNENFORCED, /* bits by enum option_id, and UNENFORCED_FREEZER */
 	VERDICT_FILES_OMITTED,
 	VERDICT_CONNECTIONS,
 	VERDICT_BYTES_SENT,
@@ -96,6 +96,8 @@ enum verdict_field {
 	VERDICT_LOSS, /* enum loss */
 	VERDICT_FIELD_COUNT,
 };
+
+#define UNENFORCED_FREEZER 63
 
 /* What a session lost in a run. */
 enum loss {

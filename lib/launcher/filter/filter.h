@@ -9,7 +9,9 @@ enum filter_flag {
 	FILTER_WATCHED = 1 << 0,
 	/* Calls that open or change files are stopped for the monitor. */
 	FILTER_FILES = 1 << 1,
-	FILTER_PROFILES = 1 << 2,
+	/* Stands alone: it may build sandboxes, and has no monitor. */
+	FILTER_TEMPLATE = 1 << 2,
+	FILTER_PROFILES,
 };
 
 #define FILTER_LENGTH_MAX 1024

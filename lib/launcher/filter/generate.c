@@ -69,6 +69,15 @@ static size_t export(scmp_filter_ctx filter, struct sock_filter *code, size_t ro
 	return length;
 }
 
+/* Nobody monitors a template: of the calls that others stop, it gets those on its allowlist. */
+static bool applies(const struct exception *rule, unsigned profile)
+{
+	if (profile == FILTER_TEMPLATE &&
+	    (rule->spares_template || rule->action == SCMP_ACT_NOTIFY))
+		return false;
+	return (rule->profile & profile) == rule->profile;
+}
+
 /* Appends the exceptions that stop calls, or the others, and leads on from where they allow. */
 static size_t append_exceptions(unsigned profile, bool stopping, struct sock_filter *code,
 				size_t start)
@@ -76,8 +85,7 @@ static size_t append_exceptions(unsigned profile, bool stopping, struct sock_fil
 	scmp_filter_ctx filter = new_filter(SCMP_ACT_ALLOW);
 
 	for (const struct exception *rule = exceptions; rule->names; rule++)
-		if ((rule->profile & profile) == rule->profile &&
-		    (rule->action == SCMP_ACT_NOTIFY) == stopping)
+		if (applies(rule, profile) && (rule->action == SCMP_ACT_NOTIFY) == stopping)
 			add(filter, rule);
 
 	size_t end = start + export(filter, code + start, FILTER_LENGTH_MAX - start);
@@ -90,12 +98,17 @@ static size_t append_exceptions(unsigned profile, bool stopping, struct sock_fil
 
 static size_t compile(unsigned profile, struct sock_filter *code)
 {
-	scmp_filter_ctx allowlist = new_filter(UNKNOWN);
+	/* With no tracer that is ENOSYS too, but unlike an errno it does not outrank a copy's
+	 * NOTIFY. */
+	scmp_filter_ctx allowlist =
+		new_filter(profile == FILTER_TEMPLATE ? SCMP_ACT_TRACE(0) : UNKNOWN);
 	size_t joint =
 		append_exceptions(profile, true, code, append_exceptions(profile, false, code, 0));
 
 	for (const char *const *names = allowed; *names; names++)
 		add(allowlist, &(struct exception){ *names, SCMP_ACT_ALLOW });
+	if (profile == FILTER_TEMPLATE)
+		add(allowlist, &(struct exception){ allowed_for_template, SCMP_ACT_ALLOW });
 	return joint + export(allowlist, code + joint, FILTER_LENGTH_MAX - joint);
 }
 

@@ -70,6 +70,9 @@ const char *const allowed[] = {
 	NULL,
 };
 
+const char allowed_for_template[] = "mount open_tree move_mount fsopen fsconfig fsmount openat2 "
+				    "sethostname setdomainname";
+
 #define REFUSED SCMP_ACT_ERRNO(EPERM)
 /* The monitor decides on both. It lets no forbidden call proceed. */
 #define FORBIDDEN SCMP_ACT_NOTIFY
@@ -111,11 +114,12 @@ const struct exception exceptions[] = {
 	  "renameat2", REPORTED, .profile = FILTER_FILES },
 
 	/* Once the monitor had gone, a listener of the program's own could let those proceed. */
-	{ "seccomp", REFUSED, { HAS(1, SECCOMP_FILTER_FLAG_NEW_LISTENER) } },
+	{ "seccomp", REFUSED, { HAS(1, SECCOMP_FILTER_FLAG_NEW_LISTENER) }, .spares_template = true },
 
 	/* Calls that an unprivileged program may try, and expects to be refused. */
 	{ "process_vm_readv process_vm_writev pidfd_getfd kcmp perf_event_open userfaultfd "
-	  "syslog sethostname setdomainname settimeofday clock_settime fanotify_init", REFUSED },
+	  "syslog settimeofday clock_settime fanotify_init", REFUSED },
+	{ "sethostname setdomainname", REFUSED, .spares_template = true },
 
 	/* Typing into a terminal, and loading its line disciplines. */
 	{ "ioctl", REFUSED, { IS(1, TIOCSTI) } },

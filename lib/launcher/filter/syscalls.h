@@ -2,6 +2,7 @@
 #pragma once
 
 #include <seccomp.h>
+#include <stdbool.h>
 
 /*
  * An exception to the allowlist. It looks at registers only, never at memory behind a pointer.
@@ -12,10 +13,14 @@ struct exception {
 	uint32_t action;
 	struct scmp_arg_cmp when[2]; /* all must hold; unused ones are zeroes */
 	unsigned profile;	     /* it applies to the profiles that have all these flags */
+	bool spares_template;
 };
 
 /* Groups of names separated by spaces; ends with NULL. Every other call gets ENOSYS. */
 extern const char *const allowed[];
+
+/* What a template may call as well. */
+extern const char allowed_for_template[];
 
 /* Ends with a row of zeroes. */
 extern const struct exception exceptions[];

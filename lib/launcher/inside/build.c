@@ -88,7 +88,7 @@ static int replace_scratch(const struct view *view, uint64_t disk, int *fd)
 	return 0;
 }
 
-static int mount_kernel_views(int *fd)
+static int mount_kernel_views(bool is_template, int *fd)
 {
 	/* Boot arguments can hold tokens, and these keys would be the host user's. */
 	static const char *const masked[] = { "/proc/cmdline", "/proc/keys" };
@@ -98,7 +98,11 @@ static int mount_kernel_views(int *fd)
 		return fail_errno("namespaces: mount a new devpts");
 	if (mount("proc", "/proc", "proc", MS_NOSUID | MS_NODEV | MS_NOEXEC, NULL) < 0)
 		return fail_errno("namespaces: mount a new proc");
-	for (size_t i = 0; i < ARRAY_SIZE(masked); i++)
+	/* Libraries tell that they were forked by their pid, so the template's must be no run's. */
+	if (is_template)
+		write_text_at(AT_FDCWD, "/proc/sys/kernel/ns_last_pid", "30000");
+	/* Its copies can mount a proc of their own only if this one is in full view. */
+	for (size_t i = 0; !is_template && i < ARRAY_SIZE(masked); i++)
 		if (mount("/dev/null", masked[i], NULL, MS_BIND, NULL) < 0 && errno != ENOENT)
 			return fail_errno("mounts: mask %s", masked[i]);
 	fd[SANDBOX_PROC] = open("/proc", O_PATH | O_CLOEXEC);
@@ -113,6 +117,6 @@ int sandbox_build(const struct view *view, const struct identity *outer, const u
 	TRY(name_host());
 	TRY(network_build(spawn[SPAWN_ALLOWS], ready));
 	TRY(replace_scratch(view, spawn[SPAWN_DISK], ready->fd));
-	TRY(mount_kernel_views(ready->fd));
+	TRY(mount_kernel_views(spawn[SPAWN_IS_TEMPLATE], ready->fd));
 	return chdir(WORK_PATH) < 0 ? fail_errno("mounts: enter " WORK_PATH) : 0;
 }

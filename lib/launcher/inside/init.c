@@ -1,159 +1,153 @@
-/* PID 1: sets the sandbox up, starts the program, reaps, and reports how the program ended. */
+/* PID 1: sets the sandbox up, starts programs as it is told, reaps, and reports how they ended. */
+#include <poll.h>
 #include <signal.h>
-#include <stdio.h>
+#include <sys/mman.h>
 #include <sys/random.h>
 #include <sys/resource.h>
-#include <sys/syscall.h>
+#include <sys/signalfd.h>
 #include <sys/wait.h>
 
 #include "launcher/inside/inside.h"
 #include "util/cleanup.h"
 #include "util/clock.h"
-#include "util/path.h"
 
-struct program {
-	struct control job;
-	char **arguments, **variables, **executables;
-	uint64_t pass; /* lets its own execve go unreported, which saves a round trip */
+struct init {
+	int socket, children;
+	struct secrets *secrets;
+	pid_t program[SLOT_COUNT];
+	bool last; /* the sandbox ends with its program */
 };
 
-static int set_up(int socket, const struct view *view, const struct identity *outer,
-		  const uint64_t *spawn, uint64_t *pass)
+/* Blocked, not left to the rule for PID 1: a copy of Python has handlers. */
+static int take_signals(void)
 {
-	struct control ready = { .type = CONTROL_READY, .fd_count = SANDBOX_FD_COUNT };
-	struct control request;
+	sigset_t all;
 
-	if (signal(SIGCHLD, SIG_DFL) == SIG_ERR || setsid() < 0)
+	sigfillset(&all);
+	if (sigprocmask(SIG_SETMASK, &all, NULL) < 0 || signal(SIGCHLD, SIG_DFL) == SIG_ERR ||
+	    setsid() < 0)
 		return fail_errno("init: start a session");
-	if (getrandom(pass, sizeof(*pass), GRND_INSECURE) < 0)
-		return fail_errno("init: pick a pass");
-	TRY(sandbox_build(view, outer, spawn, &ready));
-	TRY(control_expect(socket, CONTROL_SEAL, &request));
-	TRY(sandbox_seal(view, &request, *pass, &ready));
-	TRY(control_send(socket, &ready));
-	keep_only(socket);
 	return 0;
 }
 
-static char **split(char **text, size_t count)
+static int make_secrets(struct init *init)
 {
-	char **list = calloc(count + 1, sizeof(*list));
-
-	for (size_t i = 0; list && i < count; i++) {
-		list[i] = *text;
-		*text += strlen(*text) + 1;
-	}
-	return list;
+	init->secrets = mmap(NULL, sizeof(*init->secrets), PROT_READ | PROT_WRITE,
+			     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (init->secrets == MAP_FAILED ||
+	    madvise(init->secrets, sizeof(*init->secrets), MADV_WIPEONFORK) < 0 ||
+	    getrandom(&init->secrets->pass, sizeof(init->secrets->pass), GRND_INSECURE) < 0)
+		return fail_errno("init: pick a pass");
+	return 0;
 }
 
-static int receive_program(int socket, struct program *program)
+static int set_up(struct init *init, const struct view *view, const struct identity *outer,
+		  const uint64_t *spawn)
 {
-	const uint64_t *job = program->job.number;
+	struct control ready = { .type = CONTROL_READY, .fd_count = SANDBOX_FD_COUNT };
+	struct control request;
+	sigset_t child;
 
-	TRY(control_expect(socket, CONTROL_EXEC, &program->job));
-
-	char *text = malloc(job[EXEC_BYTES]);
-
-	if (!text)
-		return fail_memory();
-	TRY(control_receive_blob(socket, text, job[EXEC_BYTES]));
-	program->arguments = split(&text, job[EXEC_ARGUMENTS]);
-	program->variables = split(&text, job[EXEC_VARIABLES]);
-	program->executables = split(&text, job[EXEC_EXECUTABLES]);
-	return program->arguments && program->variables && program->executables ? 0 : fail_memory();
+	TRY(take_signals());
+	TRY(make_secrets(init));
+	TRY(sandbox_build(view, outer, spawn, &ready));
+	TRY(control_expect(init->socket, CONTROL_SEAL, &request));
+	TRY(sandbox_seal(view, &request, init->secrets, &ready));
+	TRY(control_send(init->socket, &ready));
+	keep_only(init->socket);
+	sigemptyset(&child);
+	sigaddset(&child, SIGCHLD);
+	init->children = signalfd(-1, &child, SFD_CLOEXEC);
+	return init->children < 0 ? fail_errno("init: watch for children") : 0;
 }
 
-/* Searches the program's own PATH, as a shell would. Returns only on failure. */
-static int execute(const struct program *program)
+static void end_the_rest(void)
 {
-	const char *name = program->arguments[0];
-	const char *search = "";
-	char path[PATH_MAX];
-	int cause = ENOENT;
-
-	for (char **variable = program->variables; *variable && !strchr(name, '/'); variable++)
-		if (starts_with(*variable, "PATH="))
-			search = *variable + strlen("PATH=");
-	do {
-		int size = strcspn(search, ":");
-
-		TRY(path_format(path, "%.*s%s%s", size, search, size ? "/" : "", name));
-		if (access(path, X_OK) == 0) {
-			if (*program->executables)
-				TRY(landlock_limit_exec(path, program->executables));
-			syscall(SYS_execve, path, program->arguments, program->variables,
-				program->pass);
-		}
-		if (errno != ENOENT && errno != ENOTDIR)
-			cause = errno;
-		search += size;
-	} while (*search++);
-	errno = cause;
-	return fail_with(cause, "cannot execute '%.200s' in the sandbox: %m%s", name,
-			 cause == ENOENT ? "; show it, and what it loads, with `read`" : "");
+	if (waitpid(-1, NULL, __WALL | WNOHANG) < 0)
+		return;
+	kill(-1, SIGKILL);
+	while (waitpid(-1, NULL, __WALL) >= 0)
+		continue;
 }
 
-static pid_t start(int socket, const struct program *program)
-{
-	static volatile int status;
-
-	TRY(rlimits_apply(program->job.number));
-
-	/* Sharing memory until the exec saves copying page tables, and brings the error back. */
-	pid_t pid = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
-
-	if (pid == 0) {
-		status = execute(program); /* NOLINT(clang-analyzer-unix.Vfork) */
-		_exit(127);
-	}
-	if (pid < 0)
-		return fail_errno("init: start the program");
-	TRY(status);
-	/* The program alone holds its stdio now, so that closing it has the usual effect. */
-	close_range(0, socket - 1, 0);
-	return pid;
-}
-
-/* The run ends with its main process. Nothing else is alive by the time that is reported. */
-static void see_out(int socket, pid_t program)
+/* A run ends with its main process, and nothing else is alive by the time that is reported. */
+static void report_end(struct init *init, int slot, int status)
 {
 	struct rusage usage;
-	int status = 0;
 
-	while (waitpid(-1, &status, __WALL) != program)
-		continue;
-	if (waitpid(-1, NULL, __WALL | WNOHANG) >= 0) {
-		kill(-1, SIGKILL);
-		while (waitpid(-1, NULL, __WALL) >= 0 || errno == EINTR)
-			continue;
-	}
+	init->program[slot] = 0;
+	if (init->last)
+		end_the_rest();
 	getrusage(RUSAGE_CHILDREN, &usage);
 
 	uint64_t cpu = (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * SECOND +
 		       usage.ru_utime.tv_usec + usage.ru_stime.tv_usec;
 
-	control_send(socket,
+	control_send(init->socket,
 		     &(struct control){ .type = CONTROL_ENDED,
-					.number = { status, cpu, usage.ru_maxrss * 1024 } });
+					.number = { slot, status, cpu, usage.ru_maxrss * 1024 } });
+}
+
+static void reap(struct init *init)
+{
+	struct signalfd_siginfo info;
+	int status;
+
+	(void)!read(init->children, &info, sizeof(info));
+	for (pid_t pid; (pid = waitpid(-1, &status, __WALL | WNOHANG)) > 0;)
+		for (int slot = 0; slot < SLOT_COUNT; slot++)
+			if (init->program[slot] == pid)
+				report_end(init, slot, status);
+}
+
+/* Gives false in a forked interpreter. */
+static bool obey(struct init *init)
+{
+	struct control order;
+
+	/* Exiting tears the namespaces down, so it waits until the supervisor lets go. */
+	if (control_receive(init->socket, &order) < 0)
+		_exit(0);
+
+	pid_t *program = &init->program[order.number[EXEC_SLOT] % SLOT_COUNT];
+
+	if (order.type == CONTROL_SIGNAL) {
+		if (*program && kill(-*program, order.number[1]) < 0)
+			kill(*program, order.number[1]);
+		control_send(init->socket, &order);
+		return true;
+	}
+
+	pid_t pid = launch(init->socket, &order, &init->secrets->pass);
+
+	if (pid == 0)
+		return false;
+	control_close_fds(&order);
+	if (pid < 0)
+		control_report(init->socket, pid);
+	*program = pid < 0 ? 0 : pid;
+	init->last = order.number[EXEC_FLAGS] & EXEC_IS_LAST;
+	/* The program alone holds its stdio now, so that closing it has the usual effect. */
+	if (init->last)
+		close_range(STDIN_FILENO, STDERR_FILENO, 0);
+	return true;
 }
 
 void init_main(int socket, const struct view *view, const struct identity *outer,
 	       const uint64_t *spawn)
 {
-	struct program program;
+	struct init init = { .socket = keep_only(socket) };
+	int status = set_up(&init, view, outer, spawn);
 
-	socket = keep_only(socket);
-
-	int status = set_up(socket, view, outer, spawn, &program.pass);
-
-	if (status >= 0)
-		status = receive_program(socket, &program);
-	if (status >= 0)
-		status = start(socket, &program);
 	if (status < 0)
-		control_fail(socket, status);
-	see_out(socket, status);
-	/* Exiting tears the namespaces down, which can wait until the result has been delivered. */
-	control_receive(socket, &program.job);
-	_exit(0);
+		control_fail(init.socket, status);
+	for (;;) {
+		struct pollfd waits[] = { { init.children, POLLIN }, { init.socket, POLLIN } };
+
+		poll(waits, ARRAY_SIZE(waits), -1);
+		if (waits[0].revents)
+			reap(&init);
+		if (waits[1].revents && !obey(&init))
+			return;
+	}
 }

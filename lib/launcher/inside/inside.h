@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 #include "launcher/control.h"
+#include "launcher/filter/filter.h"
 #include "launcher/view/view.h"
 
 /* Who the spawner, and so every program, is in the spawner's user namespace. */
@@ -15,6 +16,12 @@ struct identity {
 	gid_t gid;
 	bool changes;	/* it starts as root, and must leave that behind */
 	bool can_idmap; /* it has root's rights over the host's file systems */
+};
+
+/* What a program must not learn, in memory that a fork of init gets as zeroes. */
+struct secrets {
+	uint64_t pass; /* as its fourth argument, lets init's own execve go unreported */
+	struct sock_filter filter[FILTER_LENGTH_MAX];
 };
 
 /* clone() as fork() would do it. A `cgroup` of -1 is none; `pidfd` is set in the parent. */
@@ -41,10 +48,13 @@ int scratch_configure(int context, uint64_t disk, unsigned command);
 /* The spawner: builds the root, then starts an init for each request until the socket closes. */
 _Noreturn void spawner_main(int socket, const struct view *view, const struct identity *identity);
 
-/* PID 1 of one sandbox. `outer` is who it was before its user namespace; `spawn` is by enum
- * spawn_field. */
-_Noreturn void init_main(int socket, const struct view *view, const struct identity *outer,
-			 const uint64_t *spawn);
+/* Starts an init for each request. Returns only in a forked interpreter, as init_main does. */
+void spawner_serve(int socket, const struct view *view, const struct identity *identity);
+
+/* PID 1 of one sandbox. Returns only in a program that it was told to fork. `outer` is who it was
+ * before its user namespace; `spawn` is by enum spawn_field. */
+void init_main(int socket, const struct view *view, const struct identity *outer,
+	       const uint64_t *spawn);
 
 /* Set-up's first stage: ids, network and mounts. Fills in its part of `ready`. */
 int sandbox_build(const struct view *view, const struct identity *outer, const uint64_t *spawn,
@@ -55,10 +65,13 @@ int network_build(bool allows, struct control *ready);
 
 /*
  * The second stage, as `request` asks: cgroup, stdio, capabilities, Landlock and the filter. Fills
- * in the rest of `ready`. An execve is reported unless its fourth argument is `pass`; 0 is no pass.
+ * in the rest of `ready`.
  */
-int sandbox_seal(const struct view *view, struct control *request, uint64_t pass,
+int sandbox_seal(const struct view *view, struct control *request, struct secrets *secrets,
 		 struct control *ready);
+
+/* Obeys a CONTROL_EXEC. Gives the pid, or 0 in a forked interpreter. */
+pid_t launch(int socket, const struct control *order, const uint64_t *pass);
 
 /* Gives 1 if Landlock is now in force, or 0 if the kernel has no usable version of it. */
 int landlock_confine(const struct view *view);

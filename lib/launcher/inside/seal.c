@@ -20,7 +20,10 @@ static int join_cgroup(struct control *request)
 		if (write(request->fd[i], "0", 1) != 1)
 			return fail_errno("cgroup: join");
 	control_close_fds(request);
-	return unshare(CLONE_NEWCGROUP) < 0 ? fail_errno("namespaces: create one for cgroups") : 0;
+	/* A template's copies must be able to move to groups beside its own. */
+	if (request->number[0] != FILTER_TEMPLATE && unshare(CLONE_NEWCGROUP) < 0)
+		return fail_errno("namespaces: create one for cgroups");
+	return 0;
 }
 
 /* Pipes belong to the user who made them, and only their owner can reopen /dev/stdout. */
@@ -54,28 +57,37 @@ static int drop_capabilities(void)
 	return dropped ? 0 : fail_with(EPERM, "capabilities: some could not be dropped");
 }
 
-/* The comparisons with FILTER_PASS get the real value, or become ones that never hold. */
-static void write_pass(struct sock_filter *code, size_t length, uint64_t pass)
+static void copy_filter(const struct filter *filter, struct secrets *secrets)
 {
-	for (struct sock_filter *step = code; step < code + length; step++) {
-		bool low = step->k == (uint32_t)FILTER_PASS;
+	for (size_t i = 0; i < filter->length; i++) {
+		struct sock_filter *step = &secrets->filter[i];
 
-		if (!low && step->k != FILTER_PASS >> 32)
-			continue;
-		step->code = BPF_JMP | BPF_K | (pass ? BPF_JEQ : BPF_JGT);
-		step->k = pass ? pass >> (low ? 0 : 32) : UINT32_MAX;
+		*step = filter->code[i];
+		if (step->k == (uint32_t)FILTER_PASS)
+			step->k = secrets->pass;
+		else if (step->k == FILTER_PASS >> 32)
+			step->k = secrets->pass >> 32;
 	}
 }
 
-static int install_filter(unsigned profile, uint64_t pass, int *listener)
+/* A chain of filters can have one listener, so the template leaves that to its copies. */
+static int install_template_filter(const struct sock_fprog *program, int *listener)
+{
+	*listener = STDIN_FILENO; /* every place in a CONTROL_READY must hold some fd */
+	if (syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0, program) < 0)
+		return fail_errno("seccomp: install the template's filter");
+	return 0;
+}
+
+static int install_filter(unsigned profile, struct secrets *secrets, int *listener)
 {
 	const struct filter *filter = &filters[profile % FILTER_PROFILES];
-	struct sock_filter code[FILTER_LENGTH_MAX];
-	struct sock_fprog program = { filter->length, code };
+	struct sock_fprog program = { filter->length, secrets->filter };
 	const unsigned flags = SECCOMP_FILTER_FLAG_NEW_LISTENER;
 
-	memcpy(code, filter->code, filter->length * sizeof(*code));
-	write_pass(code, filter->length, pass);
+	copy_filter(filter, secrets);
+	if (profile == FILTER_TEMPLATE)
+		return install_template_filter(&program, listener);
 	/* From Linux 5.19, a signal cannot interrupt a call that the supervisor has begun to judge.
 	 */
 	*listener = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags | WAIT_KILLABLE, &program);
@@ -92,7 +104,7 @@ static int install_filter(unsigned profile, uint64_t pass, int *listener)
 		       : 0;
 }
 
-int sandbox_seal(const struct view *view, struct control *request, uint64_t pass,
+int sandbox_seal(const struct view *view, struct control *request, struct secrets *secrets,
 		 struct control *ready)
 {
 	TRY(join_cgroup(request));
@@ -102,10 +114,11 @@ int sandbox_seal(const struct view *view, struct control *request, uint64_t pass
 		return fail_errno("capabilities: set no_new_privs");
 	TRY(drop_capabilities());
 
-	int landlock = landlock_confine(view);
+	/* Landlock would forbid the mounts that each of a template's copies makes. */
+	int landlock = request->number[0] == FILTER_TEMPLATE ? 0 : landlock_confine(view);
 
 	TRY(landlock);
 	ready->number[0] = BIT(LAYER_NAMESPACES) | BIT(LAYER_SECCOMP) | BIT(LAYER_RLIMITS) |
 			   (landlock ? BIT(LAYER_LANDLOCK) : 0);
-	return install_filter(request->number[0], pass, &ready->fd[SANDBOX_LISTENER]);
+	return install_filter(request->number[0], secrets, &ready->fd[SANDBOX_LISTENER]);
 }

@@ -37,22 +37,38 @@ static int shed_capabilities(void)
 	return status;
 }
 
-static void spawn(const struct control *request, const struct view *view,
+/* Gives false in a forked interpreter. */
+static bool spawn(const struct control *request, const struct view *view,
 		  const struct identity *identity)
 {
 	struct control born = { .type = CONTROL_BORN, .fd_count = 1 };
 	int socket = request->fd[0];
 	pid_t pid = clone_process(NAMESPACES, request->fd_count > 1 ? request->fd[1] : -1, born.fd);
 
-	if (pid == 0)
+	if (pid == 0) {
 		init_main(socket, view, identity, request->number);
+		return false;
+	}
 	if (pid < 0) {
 		control_report(socket, fail_errno("namespaces: create a sandbox's"));
-		return;
+		return true;
 	}
 	if (control_send(socket, &born) < 0)
 		kill(pid, SIGKILL);
 	control_close_fds(&born);
+	return true;
+}
+
+void spawner_serve(int socket, const struct view *view, const struct identity *identity)
+{
+	struct control request;
+
+	while (control_expect(socket, CONTROL_SPAWN, &request) == 0) {
+		if (!spawn(&request, view, identity))
+			return;
+		control_close_fds(&request);
+	}
+	_exit(0);
 }
 
 static int prepare(int socket, const struct view *view, const struct identity *identity)
@@ -68,17 +84,12 @@ static int prepare(int socket, const struct view *view, const struct identity *i
 
 void spawner_main(int socket, const struct view *view, const struct identity *identity)
 {
-	struct control request;
-
 	socket = keep_only(socket);
 
 	int status = prepare(socket, view, identity);
 
 	if (status < 0)
 		control_fail(socket, status);
-	while (control_expect(socket, CONTROL_SPAWN, &request) == 0) {
-		spawn(&request, view, identity);
-		control_close_fds(&request);
-	}
-	_exit(0);
+	spawner_serve(socket, view, identity);
+	_exit(1);
 }

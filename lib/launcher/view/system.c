@@ -18,6 +18,15 @@
 
 EMBEDDED(run_py);
 EMBEDDED(run_js);
+EMBEDDED(figures_py);
+EMBEDDED(channel_py);
+EMBEDDED(channel_js);
+EMBEDDED(template_py);
+EMBEDDED(warm_js);
+EMBEDDED(session_py);
+EMBEDDED(session_js);
+EMBEDDED(session_sh);
+EMBEDDED(imports_js);
 
 static const struct {
 	enum entry_kind kind;
@@ -53,6 +62,21 @@ static const struct {
 	{ ENTRY_TEXT, "/etc/resolv.conf", "nameserver 127.0.0.1\n" },
 	{ ENTRY_TEXT, RUNTIME_PATH "/run.py", embedded_run_py },
 	{ ENTRY_TEXT, RUNTIME_PATH "/run.js", embedded_run_js },
+	{ ENTRY_TEXT, RUNTIME_PATH "/figures.py", embedded_figures_py },
+};
+
+/* For `warm` and `session`. */
+static const struct {
+	const char *target, *text;
+} resident_scripts[] = {
+	{ RUNTIME_PATH "/channel.py", embedded_channel_py },
+	{ RUNTIME_PATH "/channel.js", embedded_channel_js },
+	{ RUNTIME_PATH "/template.py", embedded_template_py },
+	{ RUNTIME_PATH "/warm.js", embedded_warm_js },
+	{ RUNTIME_PATH "/session.py", embedded_session_py },
+	{ RUNTIME_PATH "/session.js", embedded_session_js },
+	{ RUNTIME_PATH "/imports.js", embedded_imports_js },
+	{ RUNTIME_PATH "/session.sh", embedded_session_sh },
 };
 
 static const char *const host_paths[] = {
@@ -147,6 +171,10 @@ int view_add_system(struct view *view, const struct policy *policy)
 {
 	for (size_t i = 0; i < ARRAY_SIZE(made_up); i++)
 		TRY(view_add(view, made_up[i].kind, made_up[i].source, made_up[i].target));
+	if (policy_number(policy, OPTION_WARM) || policy_number(policy, OPTION_SESSION))
+		for (size_t i = 0; i < ARRAY_SIZE(resident_scripts); i++)
+			TRY(view_add(view, ENTRY_TEXT, resident_scripts[i].text,
+				     resident_scripts[i].target));
 	for (size_t i = 0; i < ARRAY_SIZE(host_paths); i++)
 		TRY(add_host_path(view, host_paths[i]));
 	TRY(add_harmless_etc(view));

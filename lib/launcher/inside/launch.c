@@ -1,0 +1,131 @@
+/* Init's way of starting a program: by exec, or in a copy of a warm interpreter by fork. */
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+
+#include "launcher/inside/inside.h"
+#include "util/cleanup.h"
+#include "util/path.h"
+
+struct program {
+	const struct control *order;
+	char **arguments, **variables, **executables;
+	const uint64_t *pass;
+};
+
+/* Points a list at the next strings of `text`, and takes its room from `pointers`. */
+static char **split(char **text, char ***pointers, size_t count)
+{
+	char **list = *pointers;
+
+	for (size_t i = 0; i < count; i++) {
+		list[i] = *text;
+		*text += strlen(*text) + 1;
+	}
+	*pointers += count + 1;
+	return list;
+}
+
+/* The channel takes the place of init's own socket. */
+static int leave_init(const struct control *order)
+{
+	sigset_t none;
+
+	sigemptyset(&none);
+	if ((order->fd_count && dup2(order->fd[0], CHANNEL_FD) < 0) ||
+	    close_range(CHANNEL_FD + order->fd_count, ~0U, 0) < 0 ||
+	    (!(order->number[EXEC_FLAGS] & EXEC_IS_LAST) && setpgid(0, 0) < 0) ||
+	    sigprocmask(SIG_SETMASK, &none, NULL) < 0)
+		return fail_errno("init: set the program up");
+	return 0;
+}
+
+/* Searches the program's own PATH, as a shell would. Returns only on failure. */
+static int execute(const struct program *program)
+{
+	const char *name = program->arguments[0];
+	const char *search = "";
+	char path[PATH_MAX];
+	int cause = ENOENT;
+
+	/* An init that is a copy of Python ignores these. */
+	signal(SIGPIPE, SIG_DFL);
+	signal(SIGXFSZ, SIG_DFL);
+	TRY(leave_init(program->order));
+	for (char **variable = program->variables; *variable && !strchr(name, '/'); variable++)
+		if (starts_with(*variable, "PATH="))
+			search = *variable + strlen("PATH=");
+	do {
+		int size = strcspn(search, ":");
+
+		TRY(path_format(path, "%.*s%s%s", size, search, size ? "/" : "", name));
+		if (access(path, X_OK) == 0) {
+			if (*program->executables)
+				TRY(landlock_limit_exec(path, program->executables));
+			syscall(SYS_execve, path, program->arguments, program->variables,
+				*program->pass);
+		}
+		if (errno != ENOENT && errno != ENOTDIR)
+			cause = errno;
+		search += size;
+	} while (*search++);
+	errno = cause;
+	return fail_with(cause, "cannot execute '%.200s' in the sandbox: %m%s", name,
+			 cause == ENOENT ? "; show it, and what it loads, with `read`"
+			 : *program->executables
+				 ? "; if it is a script, list its interpreter in `spawn`"
+				 : "");
+}
+
+static pid_t start_by_exec(const struct program *program)
+{
+	static volatile int status;
+
+	status = 0;
+
+	/* Sharing memory until the exec saves copying page tables, and brings the error back. */
+	pid_t pid = vfork(); /* NOLINT(clang-analyzer-security.insecureAPI.vfork) */
+
+	if (pid == 0) {
+		status = execute(program); /* NOLINT(clang-analyzer-unix.Vfork) */
+		_exit(127);
+	}
+	if (pid < 0)
+		return fail_errno("init: start the program");
+	return status < 0 ? status : pid;
+}
+
+/* An exec would have made it dumpable again, as it must be to reopen its own /dev/stdout. */
+static pid_t start_by_fork(const struct program *program)
+{
+	pid_t pid = fork();
+
+	if (pid < 0)
+		return fail_errno("init: fork the interpreter");
+	if (pid == 0 &&
+	    (leave_init(program->order) < 0 || prctl(PR_SET_DUMPABLE, 1) < 0 ||
+	     (*program->executables && landlock_limit_exec(NULL, program->executables) < 0)))
+		_exit(127);
+	return pid;
+}
+
+pid_t launch(int socket, const struct control *order, const uint64_t *pass)
+{
+	const uint64_t *field = order->number;
+	auto_free char *strings = malloc(field[EXEC_BYTES]);
+	auto_free char **pointers =
+		calloc(field[EXEC_ARGUMENTS] + field[EXEC_VARIABLES] + field[EXEC_EXECUTABLES] + 3,
+		       sizeof(char *));
+	struct program program = { .order = order, .pass = pass };
+	char *text = strings, **room = pointers;
+
+	if (!strings || !pointers)
+		return fail_memory();
+	TRY(control_receive_blob(socket, strings, field[EXEC_BYTES]));
+	program.arguments = split(&text, &room, field[EXEC_ARGUMENTS]);
+	program.variables = split(&text, &room, field[EXEC_VARIABLES]);
+	program.executables = split(&text, &room, field[EXEC_EXECUTABLES]);
+	if (!(field[EXEC_FLAGS] & EXEC_IS_TEMPLATE))
+		TRY(rlimits_apply(field));
+	return field[EXEC_FLAGS] & EXEC_BY_FORK ? start_by_fork(&program) : start_by_exec(&program);
+}

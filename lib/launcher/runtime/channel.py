@@ -1,0 +1,44 @@
+"""The interpreter's end of the channel that resident.h describes."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+FD = 3
+HEADER_SIZE = 11
+
+
+def read_exactly(channel: int, size: int) -> bytes:
+    pieces = []
+    while size:
+        pieces.append(os.read(channel, min(size, 1 << 20)))
+        if not pieces[-1]:
+            os._exit(0)
+        size -= len(pieces[-1])
+    return b"".join(pieces)
+
+
+def receive(channel: int) -> tuple[list[str], list[list[bytes]], bytes]:
+    """Waits for a job, and gives its arguments, its variables as pairs, and a cell's code."""
+    fields = read_exactly(channel, int(read_exactly(channel, HEADER_SIZE)[:-1])).split(b"\0")
+    end = 1 + int(fields[0])
+    arguments = [os.fsdecode(argument) for argument in fields[1:end]]
+    return arguments, [variable.split(b"=", 1) for variable in fields[end + 1 : -2]], fields[-2]
+
+
+def flush_stdio() -> None:
+    for stream in (sys.stdout, sys.stderr, sys.__stdout__, sys.__stderr__):
+        try:  # noqa: SIM105 (contextlib is slow to import)
+            stream.flush()  # type: ignore[union-attr]
+        except Exception:
+            pass
+
+
+def exit_code(error: BaseException | None) -> int:
+    """Gives the status with which the interpreter would exit, for any but a printed exception."""
+    code = error.code if isinstance(error, SystemExit) else int(error is not None)
+    if code is None or isinstance(code, int):
+        return (code or 0) & 0xFF
+    print(code, file=sys.stderr)
+    return 1

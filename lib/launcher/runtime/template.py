@@ -1,0 +1,144 @@
+"""The template: imports `preload`, then forks for each warm run. Arguments: mode, then modules."""
+
+from __future__ import annotations
+
+import _io
+import atexit
+import gc
+import os
+import sys
+
+import channel
+import run
+
+SCRIPT = "/sandbox/code/main.py"
+LIBRARY = "/sandbox/code/template.so"
+WORK = "/sandbox/work"
+
+
+def check_nothing_shared() -> None:
+    with open("/proc/self/smaps", errors="replace") as maps:
+        for line in maps:
+            words = line.split()
+            if not words[0].endswith(":"):
+                name = " ".join(words[5:]) or "anonymous"
+            elif words[0] == "VmFlags:" and "sh" in words:
+                sys.exit(
+                    f"preload: it left writable shared memory ({name}), through which runs could "
+                    "talk; import that module in the code instead"
+                )
+
+
+def preload(names: list[str]) -> None:
+    """Nobody reads the template's output, so that goes nowhere until there is an error to tell."""
+    saved = os.dup(1), os.dup(2)
+    with open(os.devnull, "wb") as nowhere:
+        os.dup2(nowhere.fileno(), 1)
+        os.dup2(nowhere.fileno(), 2)
+    # Earlier runs may have written to a host folder that is shown there.
+    private = os.stat(WORK).st_dev == os.stat(LIBRARY).st_dev
+    sys.path[:0] = [WORK] * private
+    try:
+        for name in names:
+            __import__(name)
+    except BaseException as error:
+        sys.exit(f"preload: cannot import {name}: {type(error).__name__}: {error}")
+    finally:
+        channel.flush_stdio()
+        os.dup2(saved[0], 1)
+        os.dup2(saved[1], 2)
+    sys.path[:0] = [WORK] * (not private)
+    for path in [path for path in sys.path_importer_cache if path.startswith(("/sandbox", "/tmp"))]:
+        del sys.path_importer_cache[path]
+
+
+def shed_threads() -> None:
+    """Sandboxes are cloned without fork handlers, so a library's threads get a real fork first."""
+    if len(os.listdir("/proc/self/task")) > 1 and os.fork():
+        os.close(channel.FD)
+        os._exit(os.wait()[1] != 0)
+
+
+def reseed() -> None:
+    """`random` does so by itself after a fork."""
+    if "numpy.random" in sys.modules:
+        sys.modules["numpy.random"].seed(list(memoryview(os.urandom(16)).cast("I")))
+    if "_ssl" in sys.modules:
+        sys.modules["_ssl"].RAND_add(os.urandom(32), 32.0)
+
+
+def close_files() -> None:
+    """Lets go of what the run made, as the interpreter's own exit would, sparing the rest."""
+    for thing in gc.get_objects():
+        if isinstance(thing, _io._IOBase):
+            try:  # noqa: SIM105 (contextlib is slow to import)
+                thing.flush()
+            except Exception:
+                pass
+
+
+def run_once(fflush: object) -> None:
+    known = len(sys.modules)
+    arguments, variables, _ = channel.receive(channel.FD)
+    os.close(channel.FD)
+    sys.argv[:] = [SCRIPT, *arguments]
+    for name, value in variables:
+        os.environb[name] = value
+    error = run.run_script()
+    if error is not None and not isinstance(error, SystemExit):
+        sys.excepthook(type(error), error, error.__traceback__)
+    code, interrupted = channel.exit_code(error), isinstance(error, KeyboardInterrupt)
+    del error
+
+    # A full exit would touch, and so copy, every object of the template's.
+    if "threading" in sys.modules:
+        sys.modules["threading"]._shutdown()
+    atexit._run_exitfuncs()
+    close_files()
+    del sys.modules["__main__"]
+    for module in list(sys.modules)[known:] if len(sys.modules) > known else ():
+        if str(getattr(sys.modules[module], "__file__", "")).startswith(("/sandbox/", "/tmp/")):
+            del sys.modules[module]
+    gc.collect()
+    channel.flush_stdio()
+    fflush(None)  # type: ignore[operator]
+    if interrupted:
+        import signal
+
+        signal.signal(signal.SIGINT, signal.SIG_DFL)
+        os.kill(os.getpid(), signal.SIGINT)
+    os._exit(code)
+
+
+def main() -> None:
+    in_session = sys.argv[1] == "session"
+    if in_session:
+        import session
+    for own in ("channel", "run", "session"):
+        sys.modules.pop(own, None)
+    sys.path.remove(run.RUNTIME)
+    try:
+        import ctypes
+    except ImportError as error:
+        sys.exit(f"this Python lacks ctypes ({error}); choose another with `python`")
+    serve = ctypes.PyDLL(LIBRARY).sbx_template_serve
+    hooks = ctypes.pythonapi.PyOS_BeforeFork, ctypes.pythonapi.PyOS_AfterFork_Child
+    fflush = ctypes.PyDLL(None).fflush
+    names, sys.argv[:] = sys.argv[2:], [SCRIPT]
+    preload(names)
+    check_nothing_shared()
+    shed_threads()
+    # What is set up on first use is set up here, once.
+    exec(compile("print(end='')", SCRIPT, "exec"), {})
+    fflush(None)
+    gc.collect()
+    gc.freeze()
+
+    serve(*hooks)
+    reseed()
+    if in_session:
+        session.serve()
+    run_once(fflush)
+
+
+main()

@@ -1,0 +1,143 @@
+#include "launcher/session/session.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/param.h>
+
+#include "launcher/capture.h"
+#include "launcher/handle.h"
+#include "launcher/pool.h"
+#include "launcher/session/freezer.h"
+#include "launcher/source.h"
+#include "util/cleanup.h"
+#include "util/clock.h"
+
+#define WATCH_INTERVAL (20 * MILLISECOND)
+
+static void on_idle(void *owner);
+
+static struct sandbox *kept;
+static int freezer = -1;
+static int stdin_pipe = -1; /* an O_PATH fd, which counts as neither reader nor writer */
+static bool frozen;
+static enum loss loss;
+static struct timer idle = { on_idle };
+
+static int reopen(int fd, int flags)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
+	source_act_as_program(true);
+	fd = open(path, flags | O_CLOEXEC);
+	source_act_as_program(false);
+	return fd < 0 ? fail_errno("session: reopen its stdin") : fd;
+}
+
+int session_thaw(void)
+{
+	if (frozen)
+		TRY(freezer_thaw(freezer));
+	frozen = false;
+	return 0;
+}
+
+void session_end(void)
+{
+	if (!kept)
+		return;
+	sandbox_kill(kept);
+	session_thaw();
+	timer_stop(&idle);
+	close_fd(&freezer);
+	close_fd(&stdin_pipe);
+	pool_retire(take_pointer(kept));
+	frozen = false;
+	loss = LOSS_EVERYTHING;
+}
+
+static bool is_past_limits(void)
+{
+	struct usage usage;
+
+	group_measure(&kept->group, &usage);
+	return usage.out_of_memory || usage.cpu >= policy_number(&handle.policy, OPTION_CPU_TIME);
+}
+
+static void on_idle(void *owner)
+{
+	(void)owner;
+	if (is_past_limits())
+		session_end();
+	else
+		timer_set(&idle, WATCH_INTERVAL);
+}
+
+int session_take(struct sandbox **sandbox, bool *is_new)
+{
+	if (kept && poll(&(struct pollfd){ kept->pidfd, POLLIN }, 1, 0) != 0)
+		session_end();
+	timer_stop(&idle);
+	*is_new = !kept;
+	if (!kept) {
+		TRY(pool_take(pool_kind_for(&handle.policy, LANGUAGE_NONE), &handle.policy, &kept));
+		freezer = freezer_find(kept);
+		stdin_pipe = MAX(reopen(kept->fd[SANDBOX_STDIN], O_PATH), -1);
+	}
+	*sandbox = kept;
+	return 0;
+}
+
+/* A pipe is at its end only while it has no writer, so opening it anew gives each cell its own. */
+static int renew_stdin(void)
+{
+	static char unread[64 * 1024];
+	int *fd = &kept->fd[SANDBOX_STDIN];
+	int opened = reopen(stdin_pipe, O_RDWR | O_NONBLOCK);
+
+	TRY(opened);
+	close_fd(fd);
+	*fd = opened;
+	for (int i = 0; i < PIPE_READS_MAX && read(*fd, unread, sizeof(unread)) > 0; i++)
+		continue;
+	return 0;
+}
+
+int session_resume(void)
+{
+	TRY(renew_stdin());
+	return session_thaw();
+}
+
+int session_pause(void)
+{
+	if (!kept || frozen)
+		return 0;
+	close_fd(&kept->fd[SANDBOX_STDIN]);
+	if (freezer < 0) {
+		timer_set(&idle, WATCH_INTERVAL);
+		return 0;
+	}
+	frozen = true;
+	return freezer_freeze(kept, freezer);
+}
+
+bool session_has_freezer(void)
+{
+	return freezer >= 0;
+}
+
+void session_lose_interpreter(enum language_id language)
+{
+	close_fd(&kept->channel[language]);
+	loss = MAX(loss, LOSS_VARIABLES);
+}
+
+enum loss session_take_loss(void)
+{
+	enum loss lost = loss;
+
+	loss = LOSS_NONE;
+	return lost;
+}
