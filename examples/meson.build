@@ -1,4 +1,5 @@
 foreach name : [
+  'agent',
   'files',
   'hello',
   'sanitize',

@@ -15,3 +15,9 @@ subdir('runs')
 subdir('sanitize')
 subdir('schema')
 subdir('fuzz')
+
+# Only a program that was itself built with a sanitizer can load a library that was.
+if get_option('b_sanitize') == 'none' and not get_option('fuzz')
+  subdir('examples')
+  subdir('python')
+endif

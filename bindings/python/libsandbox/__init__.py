@@ -1,0 +1,40 @@
+"""Runs untrusted code in a fresh sandbox.
+
+>>> import libsandbox
+>>> libsandbox.run("print(1 + 2)", timeout=5).stdout
+'3\\n'
+"""
+
+from ._errors import ArgumentError, InvalidOutputError, SandboxError
+from ._files import Files
+from ._native import lib as _lib
+from ._options import Option, options
+from ._result import Event, Result, Usage
+from ._sandbox import Sandbox, arun, cgroup_adopt, run
+from ._sanitizer import Filter, Sanitizer, Schema, sanitize
+
+__version__: str = _lib.sbx_version().decode()
+
+__all__ = [
+    "ArgumentError",
+    "Event",
+    "Files",
+    "Filter",
+    "InvalidOutputError",
+    "Option",
+    "Result",
+    "Sandbox",
+    "SandboxError",
+    "Sanitizer",
+    "Schema",
+    "Usage",
+    "arun",
+    "cgroup_adopt",
+    "options",
+    "run",
+    "sanitize",
+]
+
+# Pickles and tracebacks then name the package, and survive a change of its private modules.
+for _name in __all__:
+    globals()[_name].__module__ = __name__

@@ -1,0 +1,139 @@
+"""Results, copied out of the library into plain values that outlive their Sandbox."""
+
+from __future__ import annotations
+
+import os
+from ctypes import c_size_t
+from dataclasses import asdict, dataclass, field
+from typing import Any, Callable, Literal, cast
+
+from ._files import Files
+from ._native import copy_bytes, decode, items, lib, removed_counts
+
+Status = Literal["success", "error"]
+Outcome = Literal[
+    "exited", "signaled", "timeout", "cpu_limit", "memory_limit", "violation", "cancelled"
+]
+
+
+@dataclass(frozen=True)
+class Event:
+    """Something that the program attempted, as the monitor saw it."""
+
+    kind: str
+    detail: str
+    action: str
+    count: int
+
+
+@dataclass(frozen=True)
+class Usage:
+    """What a run took. The last three count what went through `allow`."""
+
+    wall_ms: float
+    cpu_ms: float
+    memory_bytes: int
+    connections: int
+    bytes_sent: int
+    bytes_received: int
+
+
+@dataclass(frozen=True)
+class Result:
+    """How a run ended, and what it gave. The raw streams are unsanitized, with any secrets."""
+
+    status: Status
+    stdout: str
+    stderr: str
+    error: str | None
+    outcome: Outcome
+    exit_code: int | None
+    signal: int | None
+    message: str
+    value: str | None
+    state_lost: bool
+    truncated: bool
+    removed: dict[str, int]
+    files: Files
+    files_omitted: int
+    events: tuple[Event, ...]
+    usage: Usage
+    isolation: tuple[str, ...]
+    unenforced: tuple[str, ...]
+    raw_stdout: bytes = field(repr=False)
+    raw_stderr: bytes = field(repr=False)
+
+    @property
+    def ok(self) -> bool:
+        """Whether the status is "success"."""
+        return self.status == "success"
+
+    def to_dict(self) -> dict[str, Any]:
+        """What `sbx run --json` prints: without the raw streams and the files' contents."""
+        return {
+            **{name: value for name, value in vars(self).items() if not name.startswith("raw_")},
+            "removed": dict(self.removed),
+            "files": [
+                {"name": name, "size": len(data), "media_type": self.files.media_type(name)}
+                for name, data in self.files.items()
+            ],
+            "events": [asdict(event) for event in self.events],
+            "usage": asdict(self.usage),
+            "isolation": list(self.isolation),
+            "unenforced": list(self.unenforced),
+        }
+
+
+def _sized(getter: Callable[..., int], *arguments: int) -> bytes:
+    size = c_size_t()
+    address = getter(*arguments, size)
+    return copy_bytes(address, size.value)
+
+
+def _optional(text: bytes | None) -> str | None:
+    return None if text is None else decode(text)
+
+
+def read_event(event: int) -> Event:
+    return Event(
+        kind=decode(lib.sbx_event_kind(event)),
+        detail=decode(lib.sbx_event_detail(event)),
+        action=decode(lib.sbx_event_action(event)),
+        count=lib.sbx_event_count(event),
+    )
+
+
+def read_result(result: int) -> Result:
+    exit_code = lib.sbx_result_exit_code(result)
+    return Result(
+        status=cast(Status, decode(lib.sbx_result_status(result))),
+        stdout=decode(_sized(lib.sbx_result_stdout, result)),
+        stderr=decode(_sized(lib.sbx_result_stderr, result)),
+        error=_optional(lib.sbx_result_error(result)),
+        outcome=cast(Outcome, decode(lib.sbx_result_outcome(result))),
+        exit_code=None if exit_code < 0 else exit_code,
+        signal=lib.sbx_result_signal(result) or None,
+        message=decode(lib.sbx_result_message(result)),
+        value=_optional(lib.sbx_result_value(result)),
+        state_lost=bool(lib.sbx_result_state_lost(result)),
+        truncated=bool(lib.sbx_result_truncated(result)),
+        removed=removed_counts(lib.sbx_result_removed, result),
+        files=Files(
+            (os.fsdecode(name), _sized(lib.sbx_result_file_data, result, index))
+            for index, name in enumerate(items(lib.sbx_result_file_name, result))
+        ),
+        files_omitted=lib.sbx_result_files_omitted(result),
+        events=tuple(map(read_event, items(lib.sbx_result_event, result))),
+        usage=Usage(
+            wall_ms=lib.sbx_result_wall_ms(result),
+            cpu_ms=lib.sbx_result_cpu_ms(result),
+            memory_bytes=lib.sbx_result_memory_bytes(result),
+            connections=lib.sbx_result_connections(result),
+            bytes_sent=lib.sbx_result_bytes_sent(result),
+            bytes_received=lib.sbx_result_bytes_received(result),
+        ),
+        isolation=tuple(map(decode, items(lib.sbx_result_isolation, result))),
+        unenforced=tuple(map(decode, items(lib.sbx_result_unenforced, result))),
+        raw_stdout=_sized(lib.sbx_result_raw_stdout, result),
+        raw_stderr=_sized(lib.sbx_result_raw_stderr, result),
+    )

@@ -1,0 +1,19 @@
+# test_install.py is slow, and has a command of its own: tests/python/install.
+foreach name : [
+  'asyncio',
+  'inputs',
+  'interpreters',
+  'lifetime',
+  'manual',
+  'ordinary',
+  'results',
+  'sanitizer',
+  'threads',
+]
+  test('python-' + name, pytest, args: [pytest_args, files('test_' + name + '.py')],
+    env: test_env + {
+      'PYTHONPATH': meson.project_source_root() / 'bindings' / 'python',
+      'LD_LIBRARY_PATH': meson.project_build_root() / 'lib',
+    },
+    depends: [libsandbox, sbx], suite: 'python', timeout: 300)
+endforeach
