@@ -16,6 +16,9 @@
 #define STAT_STATE 3
 #define STAT_USER_TIME 14
 
+/* A fork or an exit during a census shifts the shares of pages, and some then count twice. */
+#define EXACT_CENSUSES 3
+
 struct sample {
 	int pid;
 	uint64_t cpu;
@@ -62,6 +65,31 @@ static uint64_t read_cpu(int process, uint64_t *reaped)
 	return time[0] + time[1];
 }
 
+/* Of a process's shared pages, those that are no scratch file's; `all` if that cannot be told. */
+static uint64_t shared_anonymous(int task, uint64_t all)
+{
+	auto_close int fd = all ? openat(task, "smaps", O_RDONLY | O_CLOEXEC) : -1;
+	FILE *maps = fd < 0 ? NULL : fdopen(fd, "r");
+	auto_free char *line = NULL;
+	bool anonymous = false;
+	uint64_t total = 0;
+	size_t room = 0;
+
+	if (!maps)
+		return all;
+	fd = -1;
+	while (getline(&line, &room, maps) > 0) {
+		if (strstr(line, " /dev/zero") || strstr(line, " [anon_shmem:"))
+			anonymous = true;
+		if (anonymous && starts_with(line, "Pss:")) {
+			total += text_field(line, "Pss:");
+			anonymous = false;
+		}
+	}
+	fclose(maps);
+	return total;
+}
+
 static bool count_memory(int task, struct census *census)
 {
 	char status[4096], rollup[2048];
@@ -72,7 +100,9 @@ static bool count_memory(int task, struct census *census)
 	census->private += text_field(status, "VmPTE:") + text_field(status, "VmSwap:");
 	if (census->exact && read_text_at(task, "smaps_rollup", rollup, sizeof(rollup)) == 0) {
 		census->private += text_field(rollup, "Pss_Anon:");
-		census->shared += text_field(rollup, "Pss_Shmem:");
+		census->shared += shared_anonymous(task, text_field(rollup, "Pss_Shmem:"));
+	} else if (census->exact && (errno == ESRCH || errno == ENOENT)) {
+		return false;
 	} else {
 		census->private += text_field(status, "RssAnon:");
 		census->shared += text_field(status, "RssShmem:");
@@ -141,16 +171,16 @@ static uint64_t take_census(struct group *group, bool exact)
 
 	group->seen.cpu = MAX(group->seen.cpu, cpu);
 	fstatfs(group->scratch, &scratch);
-	/* A scratch file that is mapped shows in both figures. */
-	return census.private * 1024 +
-	       MAX(census.shared * 1024, (scratch.f_blocks - scratch.f_bfree) * scratch.f_bsize);
+	/* Only an exact census keeps a scratch file that is mapped out of `shared`. */
+	return (census.private + census.shared) * 1024 +
+	       (scratch.f_blocks - scratch.f_bfree) * scratch.f_bsize;
 }
 
 static void measure(struct group *group, struct usage *usage)
 {
 	uint64_t memory = take_census(group, false);
 
-	if (memory > group->limits.memory)
+	for (int i = 0; i < EXACT_CENSUSES && memory > group->limits.memory; i++)
 		memory = take_census(group, true);
 	group->seen.memory = MAX(group->seen.memory, memory);
 	group->seen.out_of_memory |= memory > group->limits.memory;
