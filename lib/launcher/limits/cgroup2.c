@@ -2,7 +2,9 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <sys/capability.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "launcher/limits/limits.h"
 #include "util/cleanup.h"
@@ -17,10 +19,50 @@
 	"set `cgroup` to a writable group with +memory +pids +cpu in cgroup.subtree_control"
 
 static int parent = -1;
+static bool born_inside;
 
 static int remove_group(const char *name)
 {
 	return unlinkat(parent, name, AT_REMOVEDIR) < 0 && errno != ENOENT ? -errno : 0;
+}
+
+static bool holds(cap_value_t capability)
+{
+	cap_t held = cap_get_proc();
+	cap_flag_value_t value = CAP_CLEAR;
+
+	cap_get_flag(held, capability, CAP_EFFECTIVE, &value);
+	cap_free(held);
+	return value == CAP_SET;
+}
+
+/*
+ * Being cloned into a group is quicker than joining it. But that takes clone3, which filters often
+ * refuse, and a spawner that has left root can use root's groups only by these capabilities.
+ */
+static bool can_clone_into_groups(void)
+{
+	if (syscall(SYS_clone3, NULL, 0) < 0 && errno != EINVAL)
+		return false;
+	return geteuid() != 0 || (holds(CAP_SYS_ADMIN) && holds(CAP_DAC_OVERRIDE));
+}
+
+/* A process gets from one group into another only by the right to their common ancestor. */
+static int check_reachable(const char *own, const char *path)
+{
+	char common[PATH_MAX], members[PATH_MAX];
+
+	TRY(path_format(common, CGROUP_MOUNT "/%s", own));
+	path_tidy(common);
+	while (!path_within(path, common))
+		path_up(common);
+	TRY(path_format(members, "%s/cgroup.procs", common));
+	if (faccessat(AT_FDCWD, members, W_OK, AT_EACCESS) == 0)
+		return 0;
+	return fail_with(errno,
+			 "cgroup: %s is outside what is delegated to this process, which would "
+			 "have to write %s (%m)" REMEDY,
+			 path, members);
 }
 
 int cgroup2_open(const char *chosen)
@@ -40,11 +82,14 @@ int cgroup2_open(const char *chosen)
 	    faccessat(parent, "cgroup.procs", W_OK, AT_EACCESS) < 0)
 		return fail_with(errno, "cgroup: %s is not delegated to this user (%m)" REMEDY,
 				 path);
+	if (chosen)
+		TRY(check_reachable(own, path));
 	if (!has_word(enabled, "memory") || !has_word(enabled, "pids"))
 		return fail_with(
 			EOPNOTSUPP,
 			"cgroup: %s gives its children no memory and pids controllers" REMEDY,
 			path);
+	born_inside = can_clone_into_groups();
 	TRY(orphans_claim(parent, remove_group));
 	return BIT(TREE_MEMORY) | BIT(TREE_PIDS) | (has_word(enabled, "cpu") ? BIT(TREE_CPU) : 0) |
 	       (has_word(enabled, "io") ? BIT(TREE_BLKIO) : 0);
@@ -58,7 +103,11 @@ static int create(struct group *group, const struct limits *limits)
 
 	int folder = openat(parent, group->name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
 
-	group->folder[0] = group->birthplace = folder;
+	group->folder[0] = folder;
+	if (born_inside)
+		group->birthplace = folder;
+	else if ((group->join[0] = openat(folder, "cgroup.procs", O_WRONLY | O_CLOEXEC)) < 0)
+		return fail_errno("cgroup: open %s/cgroup.procs", group->name);
 	group->cpu_counter = openat(folder, "cpu.stat", O_RDONLY | O_CLOEXEC);
 	group->oom_counter = openat(folder, "memory.events", O_RDONLY | O_CLOEXEC);
 	if (group->cpu_counter < 0 || group->oom_counter < 0)
