@@ -13,7 +13,7 @@ static const struct {
 	const char *file, *sign;
 	const char *advice;
 } causes[] = {
-	{ "new proc", "/proc/self/mountinfo", " /proc/sys ",
+	{ "new proc", "/proc/self/mountinfo", " /proc/",
 	  "Parts of /proc are masked, as in a container, so the kernel allows no new one. Start "
 	  "the "
 	  "container with --security-opt systempaths=unconfined (Podman: unmask=/proc/*; "
