@@ -120,9 +120,36 @@ static int add_hop(struct view *view, const char *path, const char *link)
 	return view_add_mount(view, ENTRY_READ, path, path);
 }
 
+static bool same_file(const char *one, const char *other)
+{
+	struct stat a, b;
+
+	return stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev &&
+	       a.st_ino == b.st_ino;
+}
+
+/*
+ * Gives the path that a link leads to. Its `..` may climb out of a folder that is itself a link on
+ * the host but a plain folder in the sandbox; then `link` is made absolute.
+ */
+static int follow(const char *path, char *link, char *next)
+{
+	char folder[PATH_MAX], real[PATH_MAX];
+
+	TRY(path_format(folder, "%s", path));
+	path_up(folder);
+	TRY(path_format(next, "%s/%s", *link == '/' ? "" : folder, link));
+	path_tidy(next);
+	if (*link == '/' || same_file(path, next) || !realpath(folder, real))
+		return 0;
+	TRY(path_format(next, "%s/%s", real, link));
+	path_tidy(next);
+	return path_format(link, "%s", next);
+}
+
 int view_add_interpreter(struct view *view, const char *start)
 {
-	char path[PATH_MAX], folder[PATH_MAX];
+	char path[PATH_MAX], next[PATH_MAX];
 
 	TRY(path_format(path, "%s", start));
 	for (int hop = 0; hop < HOPS_MAX; hop++) {
@@ -130,13 +157,11 @@ int view_add_interpreter(struct view *view, const char *start)
 
 		if (readlink(path, link, sizeof(link) - 1) < 0 && errno != EINVAL)
 			return fail_errno("%s", path);
-		TRY(add_hop(view, path, link));
 		if (!*link)
-			return 0;
-		TRY(path_format(folder, "%s", path));
-		path_up(folder);
-		TRY(path_format(path, "%s/%s", *link == '/' ? "" : folder, link));
-		path_tidy(path);
+			return add_hop(view, path, link);
+		TRY(follow(path, link, next));
+		TRY(add_hop(view, path, link));
+		TRY(path_format(path, "%s", next));
 	}
 	return fail_with(ELOOP, "%s leads through more than %d links", start, HOPS_MAX);
 }

@@ -49,6 +49,8 @@ static const struct {
 	{ ENTRY_LINK, "/dev/stdout", "/proc/self/fd/1" },
 	{ ENTRY_LINK, "/dev/stderr", "/proc/self/fd/2" },
 	{ ENTRY_LINK, "/var/tmp", "/tmp" },
+	{ ENTRY_LINK, "/var/lock", "/tmp" },
+	{ ENTRY_LINK, "/run/lock", "/tmp" },
 	{ ENTRY_LINK, "/etc/mtab", "/proc/self/mounts" },
 	{ ENTRY_TEXT, "/etc/passwd",
 	  "root:x:0:0::/root:/usr/sbin/nologin\n" SANDBOX_NAME ":x:" ID ":" ID "::" HOME_PATH
@@ -112,6 +114,15 @@ static const char *const harmless_etc[] = {
 	"crypto-policies",
 	"debian_version",
 };
+
+bool path_is_scratch(const char *path)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(made_up); i++)
+		if (equal(made_up[i].source, "/tmp") && path_within(path, made_up[i].target))
+			return true;
+	return path_within(path, SCRATCH_PATH) || path_within(path, "/tmp") ||
+	       path_within(path, "/dev/shm");
+}
 
 /* Shows a host path as what it is, if the host has it and lets everybody read it. */
 static int add_host_path(struct view *view, const char *path)

@@ -9,12 +9,6 @@
 
 #define SYSTEM_SEARCH_PATH "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
 
-bool path_is_scratch(const char *path)
-{
-	return path_within(path, SCRATCH_PATH) || path_within(path, "/tmp") ||
-	       path_within(path, "/dev/shm");
-}
-
 bool view_nests(const struct view *view, const struct view_entry *entry, enum entry_kind least)
 {
 	for (const struct view_entry *outer = view->entry + view->first_chosen; outer < entry;
@@ -70,6 +64,19 @@ static int check_target(const char *target)
 	return 0;
 }
 
+/* A mount on one of the links to /tmp would cover /tmp itself, so the link gives way. */
+static void unlink_from_tmp(struct view *view, const char *target)
+{
+	for (struct view_entry *entry = view->entry; entry < view->entry + view->first_chosen;
+	     entry++) {
+		if (entry->kind == ENTRY_LINK && equal(entry->source, "/tmp") &&
+		    equal(entry->target, target)) {
+			entry->kind = ENTRY_FOLDER;
+			entry->is_folder = true;
+		}
+	}
+}
+
 int view_add_mount(struct view *view, enum entry_kind kind, const char *source, const char *target)
 {
 	char real[PATH_MAX];
@@ -80,6 +87,7 @@ int view_add_mount(struct view *view, enum entry_kind kind, const char *source, 
 	if (!S_ISDIR(info.st_mode) && !S_ISREG(info.st_mode))
 		return fail_with(EINVAL, "%s is neither a folder nor a regular file", source);
 	TRY(check_target(target));
+	unlink_from_tmp(view, target);
 	TRY(view_add(view, kind, real, target));
 	view->entry[view->count - 1].is_folder = S_ISDIR(info.st_mode);
 	view->entry[view->count - 1].in_place = equal(source, target);
