@@ -1,8 +1,28 @@
-foreach name : [
-  'command',
+# Root repeats these as an ordinary user.
+for_every_user = [
+  'containment',
+  'files',
+  'interpreters',
+  'limits',
+  'mounts',
   'ordinary',
+  'programs',
+  'verdicts',
+]
+
+foreach name : for_every_user + [
+  'command',
   'sanitized',
 ]
   test('runs-' + name, pytest, args: [pytest_args, files('test_' + name + '.py')],
     env: test_env, depends: sbx, suite: 'runs', timeout: 300)
 endforeach
+
+repeated = []
+foreach name : for_every_user
+  repeated += 'tests/runs/test_' + name + '.py'
+endforeach
+
+# The longest, so it starts first.
+test('runs-unprivileged', find_program('unprivileged'), args: [pytest_args, repeated],
+  env: test_env, depends: sbx, suite: 'runs', timeout: 900, priority: 1)
