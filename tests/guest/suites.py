@@ -1,0 +1,87 @@
+#!/usr/bin/python3
+"""The half of tests/guest/run that is inside the guest."""
+
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+USER = 54321
+CGROUP = Path("/sys/fs/cgroup")
+STAGE = Path("/run/disk/stage")
+SUITES = ["tests/runs/test_limits.py", "tests/runs/test_containment.py"]
+AS_USER = ["setpriv", f"--reuid={USER}", f"--regid={USER}", "--clear-groups"]
+SCOPE = str(STAGE / "project/tests/guest/scope")
+
+
+def delegate():
+    """Does what systemd does for a user's manager, and gives the command that enters it."""
+    group = CGROUP / "delegated"
+    group.mkdir()
+    (group / "cgroup.subtree_control").write_text("+memory +pids +cpu +io")
+    for name in ".", "cgroup.procs", "cgroup.subtree_control", "cgroup.threads":
+        os.chown(group / name, USER, USER)
+    return [SCOPE, *AS_USER]
+
+
+def plan(part):
+    """Gives a part's command prefix, variables and test files."""
+    if part == "delegated":
+        flags = os.environ.get("SBX_TEST_FLAGS", "") + " --cgroup-adopt"
+        variables = {"SBX_TEST_WRAPPER": SCOPE, "SBX_TEST_FLAGS": flags, "USER": "tester"}
+        return delegate(), {"SBX_TEST_LIMITER": "cgroup2", **variables}, SUITES
+    if part == "host":
+        return [], {}, ["tests/guest"]
+    return [], {"SBX_TEST_LIMITER": {"root": "cgroup2", "cgroup1": "cgroup1"}[part]}, SUITES
+
+
+def stage():
+    """Also keeps what `meson install` would put in place, for the tests of the fallback."""
+    subprocess.run(["tests/runs/stage", STAGE], check=True)
+    build = Path(os.environ.pop("SBX_TEST_BUILD"))
+    installed = json.loads((build / "meson-info/intro-installed.json").read_text())
+    for source, target in installed.items():
+        if Path(source).name in ("sbx-launcher", "libsandbox"):
+            shutil.copy(source, STAGE)
+            (STAGE / f"{Path(source).name}.path").write_text(target)
+    os.chdir(STAGE / "project")
+
+
+def run_part(part, arguments):
+    """Gives the counts of tests that passed, failed and were skipped."""
+    before, variables, files = plan(part)
+    pytest = [sys.executable, "-m", "pytest", "-q", "-rfEs", "--tb=short", "-pno:cacheprovider"]
+    variables = {"SBX_TEST_SLOWDOWN": "8", **os.environ, **variables}
+    print(f"== {part}, on Linux {os.uname().release}", flush=True)
+    line = [*before, *pytest, *files, *arguments]
+    last = ""
+    with subprocess.Popen(line, env=variables, stdout=subprocess.PIPE, text=True) as tests:
+        for last in tests.stdout:
+            print(last, end="", flush=True)
+    counts = re.match(r"pytest: (\d+) passed, (\d+) failed, (\d+) skipped", last)
+    passed, failed, skipped = map(int, counts.groups()) if counts else (0, 1, 0)
+    left = [group for group in CGROUP.rglob("sbx-*") if group.name != "sbx-host"]
+    if left:
+        print("FAILED: cgroups were left behind:", *left)
+    return passed, max(failed, tests.returncode != 0) + bool(left), skipped
+
+
+def main(words):
+    split = words.index("--") if "--" in words else len(words)
+    parts = words[:split]
+    if "sbx_guest=" not in Path("/proc/cmdline").read_text():
+        sys.exit("suites.py: start this with tests/guest/run")
+    if parts != ["cgroup1"] and not set(parts) <= {"root", "delegated", "host"}:
+        sys.exit("guest: name cgroup1 alone, or any of root, delegated and host")
+    stage()
+    counts = [run_part(part, words[split + 1 :]) for part in parts]
+    passed, failed, skipped = map(sum, zip(*counts))
+    print(f"{skipped} skipped\n{passed} passed, {failed} failed")
+    return 1 if failed or not passed else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1:]))
