@@ -7,6 +7,7 @@ embed = generator(embed_script, arguments: '@INPUT@', output: '@PLAINNAME@.c',
 
 # What the library and the launcher share.
 common_sources = files(
+  'policy/allow.c',
   'policy/file.c',
   'policy/languages.c',
   'policy/layers.c',

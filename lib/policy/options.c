@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "policy/allow.h"
 #include "policy/layers.h"
 #include "util/error.h"
 #include "util/path.h"
@@ -77,6 +78,14 @@ const struct option options[OPTION_COUNT] = {
 			    "Python interpreter, venv or prefix; else the system's, else PATH's" },
 	[OPTION_NODE] = { "node", KIND_TEXT, 0, NULL,
 			  "Node interpreter or prefix; else the system's, else PATH's" },
+	[OPTION_ALLOW] = { "allow", KIND_LIST, FOR_JOB, NULL,
+			   "HOST:PORT it may reach: a name, *.name, an address or a CIDR range",
+			   .check = allow_check },
+	[OPTION_MAX_CONNECTIONS] = { "max-connections", KIND_COUNT, LIMIT | MAY_BE_NONE, "10000",
+				     "connections that a run may make", "0", "1000000000" },
+	[OPTION_MAX_NETWORK_BYTES] = { "max-network-bytes", KIND_SIZE, LIMIT | MAY_BE_NONE, "1G",
+				       "bytes that a run may send and receive, together", "0",
+				       "64T" },
 	[OPTION_MONITOR] = { "monitor", KIND_CHOICE, 0, "enforce",
 			     "what an attempt costs: report, enforce or strict",
 			     CHOICES("report", "enforce", "strict") },

@@ -1,5 +1,6 @@
 #include "policy/policy.h"
 
+#include "policy/allow.h"
 #include "util/error.h"
 
 #define LIST_ITEMS_MAX 4096
@@ -27,8 +28,19 @@ int policy_set(struct policy *policy, enum option_id id, const char *value)
 	return 0;
 }
 
+int policy_set_for_job(struct policy *policy, enum option_id id, const char *value)
+{
+	if (id == OPTION_ALLOW && !policy->narrowed) {
+		strings_free(&policy->value[id]);
+		policy->narrowed = true;
+	}
+	return policy_set(policy, id, value);
+}
+
 int policy_merge(struct policy *policy, const struct policy *more)
 {
+	if (policy_has(more, OPTION_ALLOW))
+		strings_free(&policy->value[OPTION_ALLOW]);
 	for (int id = 0; id < OPTION_COUNT; id++)
 		for (size_t i = 0; i < more->value[id].count; i++)
 			TRY(policy_set(policy, id, more->value[id].item[i]));
@@ -48,7 +60,7 @@ int policy_check_narrows(const struct policy *handle, const struct policy *job)
 				"only lower it",
 				options[id].key, policy_text(job, id), policy_text(handle, id));
 	}
-	return 0;
+	return allow_check_narrows(&handle->value[OPTION_ALLOW], &job->value[OPTION_ALLOW]);
 }
 
 uint64_t policy_number(const struct policy *policy, enum option_id id)
@@ -69,4 +81,5 @@ void policy_free(struct policy *policy)
 {
 	for (int id = 0; id < OPTION_COUNT; id++)
 		strings_free(&policy->value[id]);
+	policy->narrowed = false;
 }

@@ -9,12 +9,16 @@
 struct policy {
 	struct strings value[OPTION_COUNT]; /* as written; at most one unless it is a list */
 	uint64_t number[OPTION_COUNT];	    /* valid where there is a value */
+	bool narrowed;			    /* `allow` holds a job's rules */
 };
 
 /* Replaces a value, or appends to a list. On failure the policy is unchanged. */
 int policy_set(struct policy *policy, enum option_id id, const char *value);
 
-/* Sets on `policy` everything that is set on `more`. */
+/* Sets a job's option on a copy of its handle's policy: its `allow` rules replace the handle's. */
+int policy_set_for_job(struct policy *policy, enum option_id id, const char *value);
+
+/* Sets on `policy` everything that is set on `more`, whose `allow` rules replace any others. */
 int policy_merge(struct policy *policy, const struct policy *more);
 
 /* Gives -EPERM if the job asks for more than the handle allows. */
