@@ -36,6 +36,10 @@ def test_forms_of_a_size(box, size):
     assert box.run(["head", "-c101", "/dev/zero"], output=size).truncated
 
 
+def test_keys_from_a_settings_file_may_keep_their_hyphens(box):
+    assert box.run(["touch", "a"], **{"max-files": 0}).files_omitted == 1
+
+
 def test_none_leaves_a_limit_in_force():
     with Sandbox(timeout=0.05, memory=None) as box:
         assert box.run("sleep 20", "bash", timeout=None).outcome == "timeout"

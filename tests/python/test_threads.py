@@ -133,6 +133,27 @@ def test_interrupt_at_any_moment_is_raised_and_leaves_the_sandbox_usable():
     assert script(source) == ""
 
 
+def test_interrupt_while_closing_is_raised():
+    source = """
+        import os, signal, threading
+        from host import children
+        from libsandbox import Sandbox
+
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        box = Sandbox()
+        (launcher,) = children()
+        # A stopped launcher holds close() up until the alarm has gone off.
+        os.kill(launcher, signal.SIGSTOP)
+        threading.Timer(0.3, os.kill, [launcher, signal.SIGCONT]).start()
+        try:
+            signal.setitimer(signal.ITIMER_REAL, 0.1)
+            box.close()
+        except KeyboardInterrupt:
+            print(children())
+    """
+    assert script(source) == "[]\n"
+
+
 def test_signal_handler_may_cancel_or_close_but_not_run():
     source = """
         import signal

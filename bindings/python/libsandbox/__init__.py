@@ -34,7 +34,3 @@ __all__ = [
     "run",
     "sanitize",
 ]
-
-# Pickles and tracebacks then name the package, and survive a change of its private modules.
-for _name in __all__:
-    globals()[_name].__module__ = __name__

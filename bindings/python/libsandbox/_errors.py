@@ -4,6 +4,8 @@
 class SandboxError(OSError):
     """A failure of the library. `strerror` names the step, the cause and the remedy."""
 
+    __module__ = "libsandbox"
+
     def __str__(self) -> str:
         return self.strerror or super().__str__()
 
@@ -11,6 +13,10 @@ class SandboxError(OSError):
 class ArgumentError(SandboxError, ValueError):
     """An option, an input or a schema is unknown, malformed or too large."""
 
+    __module__ = "libsandbox"
+
 
 class InvalidOutputError(SandboxError, ValueError):
     """A text is not JSON, or does not fit its schema."""
+
+    __module__ = "libsandbox"

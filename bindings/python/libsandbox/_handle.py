@@ -62,7 +62,6 @@ class Run:
 
 class Handle:
     def __init__(self, config: Owned) -> None:
-        # No variable ever copies this: a traceback would keep it, and so the launcher, alive.
         self._box: Owned | None = Owned.make(lib.sbx_create, lib.sbx_destroy, config)
         self._pid = os.getpid()
         self.closed = False
@@ -72,6 +71,7 @@ class Handle:
         self._unfinished = False
         self._queue: deque[Run] = deque()
         self._serving = threading.Lock()
+        self._cancelling: list[None] = []
 
     def check_usable(self) -> None:
         if self._pid != os.getpid():
@@ -98,7 +98,7 @@ class Handle:
             finally:
                 self._runner = None
                 if self.closed:
-                    self._box = None
+                    self._destroy()
 
     def _execute(self, job: Owned, run: Run | None) -> Result:
         # A second Ctrl-C may have cut short the clearing up after a first.
@@ -173,7 +173,11 @@ class Handle:
             return run.active
 
     def cancel(self) -> None:
-        lib.sbx_cancel(self._box)
+        self._cancelling.append(None)
+        try:
+            lib.sbx_cancel(self._box)
+        finally:
+            self._cancelling.pop()
 
     def close(self) -> None:
         self.closed = True
@@ -183,4 +187,11 @@ class Handle:
         with self._turn:
             # Beneath a signal handler, the run is left to do this as it ends.
             if self._runner is None:
-                self._box = None
+                self._destroy()
+
+    def _destroy(self) -> None:
+        box, self._box = self._box, None
+        # A cancel() that is under way frees it instead, by dropping the last reference. Always
+        # leaving it to that would lose any Ctrl-C meanwhile, as __del__ cannot raise.
+        if box and not self._cancelling:
+            box.free()

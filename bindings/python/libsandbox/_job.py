@@ -13,7 +13,7 @@ from ._native import AnyPath, Data, Owned, c_string, check, encode, lib
 from ._options import Value, apply
 
 Code = Union[Data, Sequence[AnyPath]]
-Content = Union[Data, "os.PathLike[str]", IO[str], IO[bytes]]
+Content = Union[Data, os.PathLike[str], IO[str], IO[bytes]]
 InputFiles = Union[Mapping[Any, Content], Iterable[AnyPath], AnyPath]
 
 # One byte past SBX_INPUT_MAX_SIZE is enough for the library to refuse a larger file.

@@ -15,7 +15,7 @@ from typing import Any, Callable, NoReturn, Union
 from ._errors import ArgumentError, InvalidOutputError, SandboxError
 
 Data = Union[str, bytes, bytearray, memoryview]
-AnyPath = Union[str, bytes, "os.PathLike[str]", "os.PathLike[bytes]"]
+AnyPath = Union[str, bytes, os.PathLike[str], os.PathLike[bytes]]
 
 OutputFunction = ctypes.CFUNCTYPE(None, c_void_p, c_int, c_void_p, c_size_t)
 EventFunction = ctypes.CFUNCTYPE(None, c_void_p, c_void_p)
@@ -159,9 +159,12 @@ class Owned:
         return cls(pointer.value, free)
 
     # A fork frees nothing: another thread may have been changing the object as it was copied.
-    def __del__(self, getpid: Callable[[], int] = os.getpid) -> None:
-        if self._as_parameter_ and self._pid == getpid():
-            self._free(self._as_parameter_)
+    def free(self, getpid: Callable[[], int] = os.getpid) -> None:
+        pointer, self._as_parameter_ = self._as_parameter_, None
+        if pointer and self._pid == getpid():
+            self._free(pointer)
+
+    __del__ = free
 
     def __reduce__(self) -> NoReturn:
         raise TypeError("this libsandbox object cannot be pickled or copied; create another")

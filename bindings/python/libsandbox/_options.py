@@ -87,10 +87,11 @@ def spell(key: str, kind: str, value: object) -> Iterator[bytes]:
 
 def apply(setter: Callable[..., int], target: Owned, given: Mapping[str, Value]) -> None:
     """Sets options on a config or a job."""
-    for key, value in given.items():
+    for name, value in given.items():
+        key = name.replace("-", "_")
         if key not in _TABLE:
             raise ArgumentError(
-                errno.EINVAL, f"unknown option {key!r}; the options are {', '.join(_TABLE)}"
+                errno.EINVAL, f"unknown option {name!r}; the options are {', '.join(_TABLE)}"
             )
         if key in ("schema", "schema_json") and isinstance(value, (Mapping, bool)):
             key, value = "schema_json", json.dumps(value, default=dict)
