@@ -9,6 +9,7 @@ foreach name : [
   'results',
   'sanitizer',
   'threads',
+  'warm',
 ]
   test('python-' + name, pytest, args: [pytest_args, files('test_' + name + '.py')],
     env: test_env + {

@@ -21,7 +21,7 @@ import importlib.metadata, importlib.resources, sys, libsandbox
 assert libsandbox.__version__ == importlib.metadata.version("libsandbox")
 assert (importlib.resources.files("libsandbox") / "py.typed").is_file()
 assert all(sys.prefix in line for line in open("/proc/self/maps") if "libsandbox.so" in line)
-print(libsandbox.run("import sys; print(sys.prefix)").stdout, end="")
+print(libsandbox.run("import sys; print(sys.prefix)", warm=True).stdout, end="")
 """
 
 

@@ -12,11 +12,12 @@ WHO = "import sys; print(sys.executable, sys.prefix, sys.version)"
 
 # Uses each part of the package, on whichever version of Python runs it.
 TOUR = f"""
-    import asyncio, pickle, libsandbox
+    import asyncio, pickle, sys, libsandbox
 
     result = asyncio.run(libsandbox.arun({WHO!r}, on_output=lambda *_: None))
     assert pickle.loads(pickle.dumps(result)).to_dict()["status"] == "success", result
-    assert libsandbox.run("import ssl, sqlite3, ctypes, zlib").stderr == ""
+    with libsandbox.Sandbox(warm=True, preload=["ssl", "sqlite3"], session=True) as box:
+        assert box.run("import sys; sys.prefix").value == repr(sys.prefix)
     print(libsandbox.sanitize(result.stdout), end="")
 """
 
@@ -55,15 +56,16 @@ def test_venv_shows_its_packages_and_not_the_project_around_it(tmp_path, flag):
     assert script(source, venv / "bin" / "python") == "mine\n['.venv']\n"
 
 
-def test_packages_installed_for_the_user_are_there(tmp_path):
+@pytest.mark.parametrize("options", ["", "warm=True, preload='mine'", "session=True"])
+def test_packages_installed_for_the_user_are_there(tmp_path, options):
     env = {**os.environ, "HOME": str(tmp_path)}
     folder = Path(script("import site; print(site.getusersitepackages(), end='')", env=env))
     folder.mkdir(parents=True)
-    (folder / "mine.py").write_text("print('mine')")
+    (folder / "mine.py").write_text("name = 'mine'")
     (tmp_path / ".local" / "share").mkdir()
-    code = f"import mine, os; print(os.listdir({str(tmp_path / '.local')!r}))"
-    source = f"import libsandbox; print(libsandbox.run({code!r}).stdout, end='')"
-    assert script(source, env=env) == "mine\n['lib']\n"
+    code = f"import mine, os; print(mine.name, os.listdir({str(tmp_path / '.local')!r}))"
+    source = f"import libsandbox; print(libsandbox.run({code!r}, {options}).stdout, end='')"
+    assert script(source, env=env) == "mine ['lib']\n"
 
 
 def test_option_and_policy_file_choose_another(tmp_path):

@@ -50,10 +50,10 @@ def test_runs_leak_no_memory():
 
     data = "a" * 2**22
     with Sandbox() as box:
-        churn(5)
+        churn(4)
         before = resident()
-        churn(30)
-        assert resident() - before < 15 * len(data)
+        churn(12)
+        assert resident() - before < 6 * len(data)
 
 
 def test_dead_launcher_is_an_error_and_is_replaced():

@@ -13,6 +13,7 @@ import os
 import threading
 from collections import deque
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Union
 
@@ -46,7 +47,7 @@ class Run:
         }
         # The lock keeps a cancellation that is meant for this run from reaching the next.
         self.lock = threading.RLock()
-        self.active = self.abandoned = False
+        self.active = self.abandoned = self.state_lost = False
 
     def take_output(self, _: int, stream: int, address: int, size: int) -> None:
         self.post_text("stdout" if stream == 1 else "stderr", copy_bytes(address, size))
@@ -69,6 +70,8 @@ class Handle:
         self._turn = threading.RLock()
         self._runner: int | None = None
         self._unfinished = False
+        # Set when a result that said so was thrown away, for the next result to say it instead.
+        self._state_lost = False
         self._queue: deque[Run] = deque()
         self._serving = threading.Lock()
         self._cancelling: list[None] = []
@@ -106,7 +109,6 @@ class Handle:
         on_output = OutputFunction(run.take_output) if run and run.on_output else None
         on_event = EventFunction(run.take_event) if run and run.on_event else None
         try:
-            self._unfinished = True
             lib.sbx_on_output(self._box, on_output, None)
             lib.sbx_on_event(self._box, on_event, None)
             self._start(job, run)
@@ -114,12 +116,19 @@ class Handle:
                 pass
             self._unfinished = False
             check(status)
-            return read_result(lib.sbx_result(self._box))
+            result = read_result(lib.sbx_result(self._box))
+            if self._state_lost:
+                result, self._state_lost = replace(result, state_lost=True), False
+            if run:
+                run.state_lost = result.state_lost
+            return result
         finally:
             self._end_unfinished()
             if run:
                 with run.lock:
                     run.active = False
+                    if run.abandoned and run.state_lost:
+                        self._state_lost = True
 
     def _start(self, job: Owned, run: Run | None) -> None:
         if run:
@@ -127,6 +136,7 @@ class Handle:
                 if run.abandoned:
                     raise SandboxError(errno.ECANCELED, "the run was cancelled before it started")
                 run.active = True
+        self._unfinished = True
         check(lib.sbx_start(self._box, job))
         # A cancellation that came before the start has found nothing to end.
         if self.closed or (run and run.abandoned):
@@ -136,6 +146,8 @@ class Handle:
         if self._unfinished:
             self.cancel()
             lib.sbx_wait(self._box, -1)
+            if lib.sbx_result_state_lost(lib.sbx_result(self._box)):
+                self._state_lost = True
             self._unfinished = False
 
     def submit(self, run: Run) -> None:
@@ -170,6 +182,8 @@ class Handle:
             run.abandoned = True
             if run.active:
                 self.cancel()
+            elif run.state_lost:
+                self._state_lost = True
             return run.active
 
     def cancel(self) -> None:
