@@ -23,10 +23,10 @@ _READ_MAX = 2**30 + 1
 def _read(what: str, content: Any) -> bytes:
     if isinstance(content, os.PathLike):
         with open(content, "rb") as file:
-            return file.read(_READ_MAX)
+            return _read(what, file)
     if not hasattr(content, "read"):
         return encode(what, content)
-    # An unbuffered file may give less than was asked for, well before its end.
+    # One large read would reserve all of its size, and may stop short in an unbuffered file.
     data = bytearray()
     while len(data) < _READ_MAX and (piece := encode(what, content.read(2**20))):
         data += piece
