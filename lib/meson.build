@@ -27,6 +27,7 @@ common = static_library('common', common_sources,
   include_directories: includes, gnu_symbol_visibility: 'hidden', pic: true)
 
 subdir('launcher')
+subdir('broker')
 subdir('sanitize')
 
 host_sources = files(
@@ -46,6 +47,8 @@ host_sources = files(
   'api/sha256.c',
   'api/supply.c',
   'api/verdict.c',
+  'providers/brokered.c',
+  'providers/child.c',
   'providers/locate.c',
   'providers/native.c',
   'providers/providers.c',
@@ -54,8 +57,9 @@ host_dependencies = [jansson, pcre2]
 
 # Every object of the library, with its internal symbols still reachable by tests.
 internal = static_library('internal', host_sources, sanitize_sources, embedded_launcher,
+  embedded_broker,
   objects: common.extract_all_objects(recursive: false),
-  c_args: '-DLAUNCHER_PATH="@0@"'.format(launcher_path),
+  c_args: ['-DLAUNCHER_PATH="@0@"'.format(launcher_path), '-DBROKER_PATH="@0@"'.format(broker_path)],
   include_directories: includes, dependencies: host_dependencies,
   gnu_symbol_visibility: 'hidden', pic: true)
 internal_dep = declare_dependency(link_with: internal, dependencies: host_dependencies,

@@ -3,9 +3,11 @@
 #include <strings.h>
 
 const char *const layer_names[LAYER_COUNT] = {
-	[LAYER_NAMESPACES] = "namespaces", [LAYER_SECCOMP] = "seccomp", [LAYER_CGROUP1] = "cgroup1",
-	[LAYER_CGROUP2] = "cgroup2",	   [LAYER_WATCHER] = "watcher", [LAYER_RLIMITS] = "rlimits",
-	[LAYER_LANDLOCK] = "landlock",
+	[LAYER_NAMESPACES] = "namespaces", [LAYER_SECCOMP] = "seccomp",
+	[LAYER_CGROUP1] = "cgroup1",	   [LAYER_CGROUP2] = "cgroup2",
+	[LAYER_WATCHER] = "watcher",	   [LAYER_RLIMITS] = "rlimits",
+	[LAYER_LANDLOCK] = "landlock",	   [LAYER_CONTAINER] = "container",
+	[LAYER_MICROVM] = "microvm",	   [LAYER_KUBERNETES] = "kubernetes",
 };
 
 unsigned layers_named(const char *name)

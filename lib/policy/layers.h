@@ -9,11 +9,16 @@ enum layer {
 	LAYER_WATCHER,
 	LAYER_RLIMITS,
 	LAYER_LANDLOCK,
+	LAYER_CONTAINER,
+	LAYER_MICROVM,
+	LAYER_KUBERNETES,
 	LAYER_COUNT,
 };
 
 #define BIT(index) (1ULL << (index))
-#define LAYER_CHOICES "namespaces, seccomp, cgroup, cgroup1, cgroup2, rlimits, landlock"
+#define LAYER_CHOICES                                                                              \
+	"namespaces, seccomp, cgroup, cgroup1, cgroup2, rlimits, landlock, container, microvm, "   \
+	"kubernetes"
 
 extern const char *const layer_names[LAYER_COUNT];
 

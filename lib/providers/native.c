@@ -1,139 +1,25 @@
 /* The launcher as a child process, executed from the copy inside this library. */
 #include "providers/native.h"
 
-#include <fcntl.h>
-#include <poll.h>
-#include <signal.h>
-#include <spawn.h>
-#include <stdio.h>
-#include <sys/mman.h>
-#include <sys/socket.h>
-#include <sys/syscall.h>
-#include <sys/wait.h>
-
-#include "util/cleanup.h"
-#include "util/clock.h"
+#include "providers/child.h"
 #include "util/embed.h"
 #include "util/error.h"
-#include "util/io.h"
-
-#define LAUNCHER_FD 3
-#define STOP_PATIENCE (10 * SECOND)
-
-#ifndef MFD_EXEC
-#define MFD_EXEC 0x10U
-#endif
 
 EMBEDDED(launcher);
 
-static int write_image(void)
+static int settle(struct policy *policy)
 {
-	const unsigned flags = MFD_CLOEXEC | MFD_ALLOW_SEALING;
-	auto_close int image = memfd_create("sbx-launcher", flags | MFD_EXEC);
-
-	/* Kernels before 6.3 do not know the flag, and need none. */
-	if (image < 0 && errno == EINVAL)
-		image = memfd_create("sbx-launcher", flags);
-	if (image < 0 ||
-	    write_all(image, embedded_launcher, embedded_launcher_end - embedded_launcher) < 0 ||
-	    fcntl(image, F_ADD_SEALS, F_SEAL_SEAL | F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_WRITE) < 0)
-		return -1;
-	/* Out of the way of the fds that the launcher is given. */
-	return fcntl(image, F_DUPFD_CLOEXEC, LAUNCHER_FD + 1);
+	TRY(provider_check(policy, policy));
+	return locate_paths(policy);
 }
 
-/* A session of its own keeps the terminal's Ctrl-C for the host to act on. Gives an errno. */
-static int spawn(const char *path, int socket, pid_t *pid)
-{
-	posix_spawn_file_actions_t files;
-	posix_spawnattr_t attributes;
-	sigset_t all, none;
-
-	sigfillset(&all);
-	sigemptyset(&none);
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setsigdefault(&attributes, &all);
-	posix_spawnattr_setsigmask(&attributes, &none);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK |
-						      POSIX_SPAWN_SETSID);
-	posix_spawn_file_actions_init(&files);
-
-	int error = posix_spawn_file_actions_adddup2(&files, socket, LAUNCHER_FD);
-
-	for (int fd = STDIN_FILENO; !error && fd <= STDERR_FILENO; fd++)
-		error = posix_spawn_file_actions_addopen(&files, fd, "/dev/null", O_RDWR, 0);
-	if (!error)
-		error = posix_spawn(pid, path, &files, &attributes,
-				    (char *[]){ "sbx-launcher", NULL }, (char *[]){ NULL });
-	posix_spawn_file_actions_destroy(&files);
-	posix_spawnattr_destroy(&attributes);
-	return error;
-}
-
-static int spawn_embedded(int socket, pid_t *pid)
-{
-	auto_close int image = write_image();
-	char path[32];
-
-	if (image < 0)
-		return errno;
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", image);
-	return spawn(path, socket, pid);
-}
-
-/* The fallback is the installed copy: security modules grant their rights to a path. */
 static int start(const struct policy *policy, bool fallback, struct peer *peer)
 {
-	int pair[2];
-	pid_t pid = 0;
+	struct child launcher = { "sbx-launcher", embedded_launcher, embedded_launcher_end,
+				  LAUNCHER_PATH, (char *[]){ NULL } };
 
 	(void)policy;
-	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
-		return fail_errno("launcher: make a socket pair");
-
-	auto_close int ours = above_stdio(pair[0]);
-	auto_close int theirs = above_stdio(pair[1]);
-
-	if (ours < 0 || theirs < 0)
-		return fail_errno("launcher: make a socket pair");
-
-	int error = fallback ? spawn(LAUNCHER_PATH, theirs, &pid) : spawn_embedded(theirs, &pid);
-
-	errno = error;
-	if (error)
-		return fail_with(
-			error, "launcher: cannot execute it from memory: %m%s",
-			error == EACCES || error == EPERM || error == ENOENT
-				? "; mount /proc, or install libsandbox so that " LAUNCHER_PATH
-				  " exists"
-				: "");
-	/* The launcher waits to be greeted, so even a host that reaps every child has not reaped
-	 * it. */
-	peer->process = above_stdio((int)syscall(SYS_pidfd_open, pid, 0));
-	if (peer->process >= 0)
-		return take_fd(&ours);
-
-	int status = fail_errno("launcher: open its pidfd, which needs Linux 5.14 or later");
-
-	shutdown(ours, SHUT_RDWR);
-	TEMP_FAILURE_RETRY(waitpid(pid, NULL, 0));
-	return status;
+	return child_start(&launcher, fallback, peer);
 }
 
-static void stop(struct peer *peer)
-{
-	struct pollfd end = { peer->process, POLLIN };
-	uint64_t deadline = clock_now() + STOP_PATIENCE;
-	siginfo_t info;
-
-	while (poll(&end, 1, 100) <= 0) {
-		if (clock_now() > deadline) {
-			syscall(SYS_pidfd_send_signal, peer->process, SIGKILL, NULL, 0);
-			break;
-		}
-	}
-	/* This gives ECHILD where the host ignores SIGCHLD or has reaped it. */
-	TEMP_FAILURE_RETRY(waitid(P_PIDFD, peer->process, &info, WEXITED));
-}
-
-const struct provider native_provider = { locate_paths, start, true, stop };
+const struct provider native_provider = { settle, start, true, child_stop };

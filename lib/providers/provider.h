@@ -19,5 +19,10 @@ struct provider {
 	void (*stop)(struct peer *peer);
 };
 
+extern const struct provider brokered_provider;
+
+/* Gives -EOPNOTSUPP if `given`, a handle's or a job's, sets what the handle's provider lacks. */
+int provider_check(const struct policy *handle, const struct policy *given);
+
 /* In the order of the `provider` option's choices. */
 extern const struct provider *const providers[];

@@ -1,0 +1,18 @@
+#include "broker/backend.h"
+#include "util/error.h"
+
+static const struct backend *const backends[] = {
+	NULL,
+};
+
+const struct backend *backend_find(const char *name)
+{
+	for (const struct backend *const *backend = backends; *backend; backend++)
+		if (equal((*backend)->name, name))
+			return *backend;
+	error_record(0,
+		     "provider: this libsandbox was built without %s; install libcurl's headers "
+		     "and build it again with -Dcurl=enabled",
+		     name);
+	return NULL;
+}

@@ -1,0 +1,22 @@
+/* What the parts of the broker share. It is a single-threaded program that serves one handle. */
+#pragma once
+
+#include "broker/backend.h"
+#include "protocol/stream.h"
+
+/* A side is not read while this much is waiting to be sent to the other. */
+#define BACKLOG_MAX (1024 * 1024)
+
+extern struct broker {
+	struct policy policy;
+	const struct backend *backend;
+	struct stream host;
+	bool serving; /* the host has been told that the first sandbox is ready */
+	bool ending;
+} broker;
+
+/* Queues a frame for the host. */
+void broker_tell(const struct frame *frame);
+
+/* Sends sbx_last_error(). For job 0, the broker then ends. */
+void broker_tell_failure(uint32_t job, int status);

@@ -1,0 +1,31 @@
+broker_sources = files(
+  'backends.c',
+  'main.c',
+  'relay.c',
+  'remote.c',
+  'stock.c',
+  'worker.c',
+)
+broker_dependencies = [jansson]
+broker_args = []
+
+# Only its headers: the broker loads it when a backend needs it.
+libcurl = dependency('libcurl', version: '>= 7.71', required: get_option('curl'))
+if libcurl.found()
+  broker_sources += files(
+    'curl.c',
+  )
+  broker_dependencies += [libcurl.partial_dependency(compile_args: true, includes: true),
+    cc.find_library('dl', required: false)]
+  broker_args += '-DHAVE_CURL'
+endif
+
+broker = executable('sbx-broker', broker_sources, c_args: broker_args,
+  include_directories: includes, link_with: common, dependencies: broker_dependencies,
+  install: true, install_dir: launcher_folder)
+broker_path = get_option('prefix') / launcher_folder / 'sbx-broker'
+
+broker_image = custom_target('broker-image', input: broker, output: 'broker',
+  command: [objcopy, '--strip-all', '@INPUT@', '@OUTPUT@'])
+embedded_broker = custom_target('embedded-broker', input: broker_image, output: 'broker.c',
+  command: [embed_script, '@INPUT@'], capture: true)

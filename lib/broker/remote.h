@@ -1,0 +1,32 @@
+/* One sandbox as the broker sees it: a stream to its runner, which is trusted with nothing. */
+#pragma once
+
+#include "broker/worker.h"
+#include "protocol/stream.h"
+
+enum remote_stage {
+	REMOTE_SILENT,
+	REMOTE_GREETED,
+	REMOTE_READY
+};
+
+struct remote {
+	uint64_t id;
+	enum remote_stage stage;
+	uint64_t due; /* when it must be ready, or once it is, when it goes stale */
+	struct stream stream;
+	int reports;
+	struct remote *next;
+};
+
+/* Orders a sandbox, and queues the runner's greeting. */
+int remote_open(const struct policy *policy, struct remote **made);
+
+/* Moves the greeting on, without blocking. For a ready one, fails if it has ended or spoken. */
+int remote_advance(struct remote *remote);
+
+/* The failure that a runner's frame reports. */
+int remote_failure(const struct frame *frame);
+
+/* Its worker then removes the sandbox. Takes NULL. */
+void remote_close(struct remote *remote);

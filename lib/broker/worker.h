@@ -1,0 +1,18 @@
+/* The process that makes one sandbox, carries its bytes and removes it. */
+#pragma once
+
+#include "broker/backend.h"
+#include "util/error.h"
+
+struct report {
+	int status; /* of the backend's `serve` */
+	char error[ERROR_MAX];
+	struct ending ending;
+};
+
+/* Closing `channel` dismisses the worker. Its report is in `reports` before the channel ends. */
+int worker_start(const struct policy *policy, int *channel, int *reports);
+void worker_read_report(int reports, struct report *report);
+
+/* Waits until every dismissed worker has removed its sandbox. */
+void workers_await(void);
