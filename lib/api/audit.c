@@ -2,9 +2,13 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <paths.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/random.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/un.h>
 #include <syslog.h>
 #include <time.h>
 
@@ -16,16 +20,15 @@
 
 #define FORMAT_VERSION 1
 
+static const struct sockaddr_un syslog_address = { AF_UNIX, _PATH_LOG };
+
 /* A program could rewrite a log there, or leave a link in its place. */
 static int check_out_of_reach(const char *log, const struct policy *policy)
 {
 	const struct strings *writable = &policy->value[OPTION_WRITE];
 	char path[PATH_MAX], source[PATH_MAX], target[PATH_MAX], folder[PATH_MAX], real[PATH_MAX];
 
-	if (*log != '/' && !getcwd(folder, sizeof(folder)))
-		return fail_errno("audit-log: find the working directory");
-	TRY(path_format(path, "%s/%s", *log == '/' ? "" : folder, log));
-	path_tidy(path);
+	TRY(path_format(path, "%s", log));
 	for (; !equal(path, "/"); path_up(path)) {
 		for (size_t i = 0; i < writable->count && realpath(path, real); i++) {
 			TRY(option_split_mount(writable->item[i], source, target));
@@ -40,22 +43,66 @@ static int check_out_of_reach(const char *log, const struct policy *policy)
 	return 0;
 }
 
+/* Without O_NONBLOCK, opening a FIFO would wait for a reader. */
+static int open_file(struct audit *audit)
+{
+	auto_close int fd = above_stdio(
+		open(audit->path, O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | O_NONBLOCK | O_CLOEXEC,
+		     0600));
+
+	if (fd < 0 && errno == ENXIO)
+		return fail_with(ENXIO, "audit-log: %s is a socket, or a FIFO that nothing reads",
+				 audit->path);
+	if (fd < 0 || fcntl(fd, F_SETFL, O_APPEND) < 0)
+		return fail_errno("audit-log: open %s", audit->path);
+	close_fd(&audit->fd);
+	audit->fd = take_fd(&fd);
+	return 0;
+}
+
+/* syslog() would share the host's name and mask, and drop records silently with no daemon. */
+static int open_syslog(struct audit *audit)
+{
+	audit->fd = above_stdio(socket(AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC, 0));
+	if (audit->fd < 0 || connect(audit->fd, &syslog_address, sizeof(syslog_address)) < 0)
+		return fail_errno("audit-log: no syslog daemon takes datagrams at " _PATH_LOG);
+	return 0;
+}
+
 int audit_open(struct audit *audit, const struct policy *policy)
 {
 	const char *log = policy_text(policy, OPTION_AUDIT_LOG);
+	char folder[PATH_MAX] = "", path[PATH_MAX];
 
 	if (!log)
 		return 0;
 	audit->fd = -1;
 	audit->on = true;
-	if (equal(log, "syslog"))
-		return access("/dev/log", W_OK) < 0
-			       ? fail_errno("audit-log: no syslog daemon listens at /dev/log")
-			       : 0;
-	TRY(check_out_of_reach(log, policy));
-	audit->fd =
-		above_stdio(open(log, O_WRONLY | O_CREAT | O_APPEND | O_NOCTTY | O_CLOEXEC, 0600));
-	return audit->fd < 0 ? fail_errno("audit-log: open %s", log) : 0;
+	if (strcasecmp(log, "syslog") == 0)
+		return open_syslog(audit);
+	if (*log != '/' && !getcwd(folder, sizeof(folder)))
+		return fail_errno("audit-log: find the working directory");
+	TRY(path_format(path, "%s%s%s", folder, *folder ? "/" : "", log));
+	audit->path = strdup(path);
+	if (!audit->path)
+		return fail_memory();
+	TRY(check_out_of_reach(path, policy));
+	TRY(open_file(audit));
+	/* A link that dangled a moment ago shows only now where it leads. */
+	return check_out_of_reach(path, policy);
+}
+
+/* A host that has since given up its rights cannot look, and keeps the file that it has. */
+static int follow_rotation(struct audit *audit)
+{
+	struct stat named, held;
+
+	if (stat(audit->path, &named) < 0)
+		return errno == ENOENT ? open_file(audit) : 0;
+	return fstat(audit->fd, &held) == 0 && held.st_dev == named.st_dev &&
+			       held.st_ino == named.st_ino
+		       ? 0
+		       : open_file(audit);
 }
 
 int audit_begin(struct audit *audit, const sbx_job_t *job)
@@ -67,6 +114,8 @@ int audit_begin(struct audit *audit, const sbx_job_t *job)
 
 	if (!audit->on)
 		return 0;
+	if (audit->path)
+		TRY(follow_rotation(audit));
 	for (size_t i = 0; is_argv && i < job->arguments.count; i++)
 		TRY(buffer_append(&argv, job->arguments.item[i],
 				  strlen(job->arguments.item[i]) + 1));
@@ -78,21 +127,57 @@ int audit_begin(struct audit *audit, const sbx_job_t *job)
 	return 0;
 }
 
-/* The log may be a pipe, whose reader's end must not kill the host. */
+/* One write keeps a line whole among other writers'. A full disk's part of a line is taken back. */
+static int append(int fd, const struct buffer *line)
+{
+	ssize_t wrote = TEMP_FAILURE_RETRY(write(fd, line->data, line->size));
+	struct stat info;
+
+	if (wrote < 0 || (size_t)wrote == line->size)
+		return wrote < 0 ? fail_errno("audit-log: write") : 0;
+	if (write_all(fd, line->data + wrote, line->size - wrote) == 0)
+		return 0;
+
+	int status = fail_errno("audit-log: write");
+
+	if (fstat(fd, &info) == 0 && info.st_size == lseek(fd, 0, SEEK_CUR) &&
+	    ftruncate(fd, info.st_size - wrote) < 0)
+		return fail_with(-status, "%s; its last line is incomplete", sbx_last_error());
+	return status;
+}
+
+/* Neither a pipe without a reader nor a limit on file size may kill the host. */
 static int write_line(int fd, const struct buffer *line)
 {
-	sigset_t broken_pipe, before;
+	sigset_t raised, before;
 
-	sigemptyset(&broken_pipe);
-	sigaddset(&broken_pipe, SIGPIPE);
-	pthread_sigmask(SIG_BLOCK, &broken_pipe, &before);
+	sigemptyset(&raised);
+	sigaddset(&raised, SIGPIPE);
+	sigaddset(&raised, SIGXFSZ);
+	pthread_sigmask(SIG_BLOCK, &raised, &before);
 
-	int status = write_all(fd, line->data, line->size) < 0 ? fail_errno("audit-log: write") : 0;
+	int status = append(fd, line);
+	int number = status == -EPIPE ? SIGPIPE : status == -EFBIG ? SIGXFSZ : 0;
 
-	if (status == -EPIPE && !sigismember(&before, SIGPIPE))
-		sigtimedwait(&broken_pipe, NULL, &(struct timespec){ 0 });
+	if (number && !sigismember(&before, number)) {
+		sigdelset(&raised, number == SIGPIPE ? SIGXFSZ : SIGPIPE);
+		sigtimedwait(&raised, NULL, &(struct timespec){ 0 });
+	}
 	pthread_sigmask(SIG_SETMASK, &before, NULL);
 	return status == -EAGAIN ? -EIO : status;
+}
+
+/* Naming the address each time finds a daemon that has been restarted. */
+static int send_to_syslog(int fd, int priority, const char *text)
+{
+	auto_buffer struct buffer message = { 0 };
+
+	TRY(buffer_printf(&message, "<%d>libsandbox[%d]: %s", LOG_AUTHPRIV | priority, getpid(),
+			  text));
+	if (TEMP_FAILURE_RETRY(sendto(fd, message.data, message.size, MSG_NOSIGNAL, &syslog_address,
+				      sizeof(syslog_address))) < 0)
+		return fail_errno("audit-log: send to " _PATH_LOG);
+	return 0;
 }
 
 /* Takes over `fields`. */
@@ -115,10 +200,8 @@ static int record(const struct audit *audit, const char *type, int priority, jso
 
 	if (!text)
 		return fail_memory();
-	if (audit->fd < 0) {
-		syslog(LOG_AUTHPRIV | priority, "%s", text);
-		return 0;
-	}
+	if (!audit->path)
+		return send_to_syslog(audit->fd, priority, text);
 	TRY(buffer_printf(&line, "%s\n", text));
 	return write_line(audit->fd, &line);
 }
@@ -150,4 +233,5 @@ void audit_close(struct audit *audit)
 {
 	if (audit->on)
 		close_fd(&audit->fd);
+	free(take_pointer(audit->path));
 }

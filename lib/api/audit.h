@@ -6,7 +6,8 @@
 
 struct audit {
 	bool on;
-	int fd; /* -1 for syslog */
+	int fd;
+	char *path; /* absolute; NULL for syslog */
 	char run[33];
 	const char *language;
 	char code_sha256[SHA256_HEX_SIZE];
