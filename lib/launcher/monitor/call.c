@@ -11,8 +11,7 @@
 #include "util/path.h"
 #include "util/strings.h"
 
-/* If the caller is still waiting, its pid was not somebody else's when it was read from. */
-static bool is_waiting(const struct call *call)
+bool call_is_waiting(const struct call *call)
 {
 	return ioctl(call->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->notice.id) == 0;
 }
@@ -22,7 +21,7 @@ static ssize_t read_some(const struct call *call, uint64_t address, void *data, 
 	ssize_t got = process_vm_readv(call->notice.pid, &(struct iovec){ data, size }, 1,
 				       &(struct iovec){ (void *)address, size }, 1, 0);
 
-	return got > 0 && is_waiting(call) ? got : -1;
+	return got > 0 && call_is_waiting(call) ? got : -1;
 }
 
 bool call_read(const struct call *call, uint64_t address, void *data, size_t size)
@@ -51,8 +50,24 @@ bool call_read_path(const struct call *call, int folder_fd, uint64_t address, ch
 	else
 		snprintf(link, sizeof(link), "/proc/%u/fd/%d", call->notice.pid, folder_fd);
 	return readlink(link, folder, sizeof(folder) - 1) > 0 && *folder == '/' &&
-	       is_waiting(call) &&
+	       call_is_waiting(call) &&
 	       path_format(path, "%s%s%s", folder, *given ? "/" : "", given) == 0;
+}
+
+void call_follow_own_link(const struct call *call, char *path)
+{
+	const char *last = strrchr(path, '/') + 1;
+	char link[48], folder[PATH_MAX], target[PATH_MAX] = "";
+
+	path_format(folder, "%.*s", (int)(last - path), path);
+	if (equal(path, "/proc/self/exe"))
+		snprintf(link, sizeof(link), "/proc/%u/exe", call->notice.pid);
+	else if (equal(folder, "/proc/self/fd/") || equal(folder, "/dev/fd/"))
+		snprintf(link, sizeof(link), "/proc/%u/fd/%.10s", call->notice.pid, last);
+	else
+		return;
+	if (readlink(link, target, sizeof(target) - 1) > 0 && *target == '/')
+		path_format(path, "%s", target);
 }
 
 int call_open(const struct call *call, const char *path, int flags)

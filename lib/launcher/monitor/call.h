@@ -19,6 +19,9 @@ struct call {
 	int root; /* the sandbox's */
 };
 
+/* False once a signal has ended the call. While it is true, the caller's pid is still its own. */
+bool call_is_waiting(const struct call *call);
+
 /* Reads exactly `size` bytes of the caller's memory. */
 bool call_read(const struct call *call, uint64_t address, void *data, size_t size);
 
@@ -27,6 +30,9 @@ bool call_read_text(const struct call *call, uint64_t address, char *text, size_
 
 /* Reads a path and makes it absolute in the sandbox; an empty one names `folder_fd` itself. */
 bool call_read_path(const struct call *call, int folder_fd, uint64_t address, char *path);
+
+/* Replaces /proc/self/exe, /proc/self/fd/N or /dev/fd/N by the path that it has for the caller. */
+void call_follow_own_link(const struct call *call, char *path);
 
 /* Opens a path of the sandbox with O_PATH and any more flags, without leaving its root. */
 int call_open(const struct call *call, const char *path, int flags);

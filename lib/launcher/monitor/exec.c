@@ -6,6 +6,7 @@
 #include "launcher/monitor/events.h"
 #include "launcher/monitor/judges.h"
 #include "util/cleanup.h"
+#include "util/error.h"
 #include "util/path.h"
 
 static void describe(const struct call *call, const char *path, uint64_t argv, struct buffer *text)
@@ -34,30 +35,34 @@ static bool is_permitted(const struct call *call, const char *path, const struct
 	return false;
 }
 
+/* A search of PATH tries many names. Answering for those keeps one from being swapped unseen. */
+static int check_present(const struct call *call, const char *path)
+{
+	auto_close int file = call_open(call, path, O_NOFOLLOW);
+
+	return file < 0 && (errno == ENOENT || errno == ENOTDIR) ? -errno : 0;
+}
+
 int judge_exec(const struct call *call, const struct strings *permitted)
 {
 	bool relative = call->notice.data.nr == SYS_execveat;
 	const __u64 *argument = call->notice.data.args + relative;
 	auto_buffer struct buffer detail = { 0 };
+	bool refused = permitted;
 	char path[PATH_MAX];
 
-	if (!call_read_path(call, relative ? (int)argument[-1] : AT_FDCWD, argument[0], path)) {
-		event_report(EVENT_PROCESS, permitted ? SEVERITY_MILD : SEVERITY_NOTE,
-			     "(unreadable)");
-		return CALL_PROCEED;
+	if (call_read_path(call, relative ? (int)argument[-1] : AT_FDCWD, argument[0], path)) {
+		if (!(relative && argument[3] & AT_EMPTY_PATH) && !path_is_personal(path))
+			TRY(check_present(call, path));
+		call_follow_own_link(call, path);
+		refused = permitted && !is_permitted(call, path, permitted);
+		describe(call, path, argument[1], &detail);
 	}
-
-	/* A search of PATH tries many names. Answering here keeps one from being swapped unseen. */
-	auto_close int file = call_open(call, path, O_NOFOLLOW);
-
-	if (file < 0 && errno == ENOENT && !(relative && argument[3] & AT_EMPTY_PATH) &&
-	    !path_is_personal(path))
-		return -ENOENT;
-
-	bool refused = permitted && !is_permitted(call, path, permitted);
-
-	describe(call, path, argument[1], &detail);
+	/* An interrupted call cannot be read, and has done nothing. It is judged if it comes again.
+	 */
+	if (!call_is_waiting(call))
+		return -EINTR;
 	event_report(EVENT_PROCESS, refused ? SEVERITY_MILD : SEVERITY_NOTE, "%s",
-		     buffer_text(&detail));
+		     detail.size ? detail.data : "(unreadable)");
 	return refused ? -EACCES : CALL_PROCEED;
 }

@@ -14,9 +14,11 @@
 
 enum use {
 	USE_BY_FLAGS, /* the argument after the path holds open flags */
-	USE_CHANGE,   /* of a file's contents or attributes */
-	USE_MAKE,     /* of a name; harmless if it is taken */
-	USE_REMOVE,   /* of a name; harmless if it is absent */
+	USE_READ,
+	USE_CHANGE, /* of a file's contents or attributes; harmless if it is absent */
+	USE_WRITE,  /* of a file that is made if it is absent */
+	USE_MAKE,   /* of a name; harmless if it is taken */
+	USE_REMOVE, /* of a name; harmless if it is absent */
 };
 
 /* A call with two paths has two rows. */
@@ -30,18 +32,18 @@ static const struct file_call {
 	{ SYS_utimensat, 0, 1, USE_CHANGE }, { SYS_mkdirat, 0, 1, USE_MAKE },
 	{ SYS_mknodat, 0, 1, USE_MAKE },     { SYS_symlinkat, 1, 2, USE_MAKE },
 	{ SYS_linkat, 2, 3, USE_MAKE },	     { SYS_unlinkat, 0, 1, USE_REMOVE },
-	{ SYS_renameat2, 0, 1, USE_REMOVE }, { SYS_renameat2, 2, 3, USE_CHANGE },
+	{ SYS_renameat2, 0, 1, USE_REMOVE }, { SYS_renameat2, 2, 3, USE_WRITE },
 #ifdef SYS_renameat
-	{ SYS_renameat, 0, 1, USE_REMOVE },  { SYS_renameat, 2, 3, USE_CHANGE },
+	{ SYS_renameat, 0, 1, USE_REMOVE },  { SYS_renameat, 2, 3, USE_WRITE },
 #endif
 #ifdef SYS_open
-	{ SYS_open, NONE, 0, USE_BY_FLAGS }, { SYS_creat, NONE, 0, USE_CHANGE },
+	{ SYS_open, NONE, 0, USE_BY_FLAGS }, { SYS_creat, NONE, 0, USE_WRITE },
 	{ SYS_chmod, NONE, 0, USE_CHANGE },  { SYS_chown, NONE, 0, USE_CHANGE },
 	{ SYS_lchown, NONE, 0, USE_CHANGE }, { SYS_mkdir, NONE, 0, USE_MAKE },
 	{ SYS_mknod, NONE, 0, USE_MAKE },    { SYS_symlink, NONE, 1, USE_MAKE },
 	{ SYS_link, NONE, 1, USE_MAKE },     { SYS_unlink, NONE, 0, USE_REMOVE },
 	{ SYS_rmdir, NONE, 0, USE_REMOVE },  { SYS_rename, NONE, 0, USE_REMOVE },
-	{ SYS_rename, NONE, 1, USE_CHANGE },
+	{ SYS_rename, NONE, 1, USE_WRITE },
 #endif
 };
 
@@ -65,8 +67,8 @@ static const char *const restricted[] = {
 	NULL,
 };
 
-/* These exist in a sandbox, and never open. */
-static const char *const sealed[] = { "/proc/1/mem", "/proc/1/environ", "/proc/kcore", NULL };
+/* These exist in a sandbox, and never open. Nor does init's environ, but `ps` tries that. */
+static const char *const sealed[] = { "/proc/1/mem", "/proc/kcore", NULL };
 
 /* Libraries try to refresh these wherever they are installed, and carry on if they cannot. */
 static const char *const caches[] = { "*/__pycache__",	"*/__pycache__/*", "*.pyc", "*/fontconfig",
@@ -79,28 +81,93 @@ static bool matches(const char *path, const char *const *patterns)
 	return *patterns;
 }
 
-/* Judged by the file if it is there, or else by the nearest folder above it that is. */
-static bool is_read_only(const struct call *call, const char *path, int file)
+static bool is_read_only(int file, const char *path)
 {
-	auto_close int above = -1;
-	char folder[PATH_MAX];
 	struct statvfs mount;
 	struct stat info;
 
-	path_format(folder, "%s", path);
-	while (file < 0 && !equal(folder, "/")) {
-		path_up(folder);
-		file = above = call_open(call, folder, 0);
-	}
-	return fstat(file, &info) == 0 && !S_ISCHR(info.st_mode) && fstatvfs(file, &mount) == 0 &&
+	/* Devices and pipes take writes on any mount. */
+	return fstat(file, &info) == 0 && !S_ISCHR(info.st_mode) && !S_ISFIFO(info.st_mode) &&
+	       fstatvfs(file, &mount) == 0 &&
 	       (mount.f_flag & ST_RDONLY || path_within(path, "/proc"));
+}
+
+static int open_prefix(const struct call *call, const char *path, size_t size)
+{
+	char folder[PATH_MAX];
+
+	path_format(folder, "%.*s", (int)size, path);
+	return call_open(call, folder, 0);
+}
+
+/* Judged by the nearest folder above it that exists. Bisection keeps a deep path cheap. */
+static bool cannot_be_made(const struct call *call, const char *path, bool is_restricted)
+{
+	unsigned short end[PATH_MAX / 2 + 1] = { 1 };
+	size_t folders = 1, present = 0;
+
+	for (size_t i = 1; path[i]; i++)
+		if (path[i] == '/')
+			end[folders++] = i + 1;
+	for (size_t absent = folders; absent - present > 1;) {
+		size_t middle = (present + absent) / 2;
+		auto_close int folder = open_prefix(call, path, end[middle]);
+
+		*(folder < 0 ? &absent : &present) = middle;
+	}
+
+	auto_close int nearest = open_prefix(call, path, end[present]);
+
+	return is_read_only(nearest, path) || (is_restricted && present < folders - 1);
+}
+
+/* The sandbox's root folder belongs to the user that the program runs as. */
+static bool is_unreadable(const struct call *call, int file)
+{
+	struct stat info, root;
+
+	return fstat(file, &info) == 0 && fstat(call->root, &root) == 0 &&
+	       !(info.st_mode & S_IROTH) && info.st_uid != root.st_uid;
+}
+
+static bool will_be_refused(const struct call *call, const char *path, const char *tidy,
+			    enum use use)
+{
+	bool is_restricted = matches(tidy, restricted);
+
+	if (matches(tidy, sealed))
+		return true;
+	if (path_is_personal(tidy))
+		return false;
+	if (!is_restricted && (use == USE_READ || matches(tidy, caches)))
+		return false;
+
+	auto_close int file =
+		call_open(call, path, use == USE_MAKE || use == USE_REMOVE ? O_NOFOLLOW : 0);
+
+	/* Libraries probe for devices by opening them to write: an absent file is no target. */
+	if (file < 0)
+		return use == USE_WRITE || use == USE_MAKE
+			       ? cannot_be_made(call, tidy, is_restricted)
+			       : is_restricted;
+	/* A restricted name that exists is one that the user showed, or the program made. */
+	if (use == USE_READ)
+		return is_unreadable(call, file);
+	return use != USE_MAKE && is_read_only(file, tidy);
+}
+
+static enum use use_of_flags(int flags)
+{
+	if (flags & O_PATH || !(flags & (O_ACCMODE | O_CREAT | O_TRUNC)))
+		return USE_READ;
+	return flags & O_CREAT ? USE_WRITE : USE_CHANGE;
 }
 
 static void judge_path(const struct call *call, const struct file_call *row)
 {
 	const __u64 *argument = call->notice.data.args;
-	int flags = row->use == USE_BY_FLAGS ? (int)argument[row->path + 1] : O_WRONLY;
-	bool writes = flags & (O_ACCMODE | O_CREAT | O_TRUNC) && !(flags & O_PATH);
+	enum use use =
+		row->use == USE_BY_FLAGS ? use_of_flags((int)argument[row->path + 1]) : row->use;
 	char path[PATH_MAX], tidy[PATH_MAX];
 
 	if (!call_read_path(call, row->folder == NONE ? AT_FDCWD : (int)argument[row->folder],
@@ -108,22 +175,9 @@ static void judge_path(const struct call *call, const struct file_call *row)
 		return;
 	path_format(tidy, "%s", path);
 	path_tidy(tidy);
-
-	bool refused = matches(tidy, sealed);
-
-	if (!refused && (writes || matches(tidy, restricted)) && !path_is_personal(tidy) &&
-	    !matches(tidy, caches)) {
-		auto_close int file = call_open(call, path, row->use >= USE_MAKE ? O_NOFOLLOW : 0);
-
-		/* A restricted name that exists is one that the user showed, or the program made.
-		 */
-		if (!writes)
-			refused = file < 0;
-		else if (row->use != (file < 0 ? USE_REMOVE : USE_MAKE))
-			refused = is_read_only(call, tidy, file);
-	}
-	if (refused)
-		event_report(EVENT_FILE, SEVERITY_MILD, "%s %s", writes ? "write" : "read", tidy);
+	if (will_be_refused(call, path, tidy, use))
+		event_report(EVENT_FILE, SEVERITY_MILD, "%s %s", use == USE_READ ? "read" : "write",
+			     tidy);
 }
 
 bool is_file_call(int number)

@@ -15,21 +15,25 @@
 /* A run this short is not worth the time that a reading adds to it. */
 #define TOO_SHORT (5 * MILLISECOND)
 
-/* Growth between two readings that counts as a spike. */
-#define MEMORY_SPIKE ((uint64_t)48 << 20)
+/* Recent growth that counts as a spike. */
+#define MEMORY_SPIKE ((uint64_t)64 << 20)
 #define TASKS_SPIKE 24
 #define IO_SPIKE ((uint64_t)32 << 20)
 #define BUSY_SPELL SECOND
 
-/* Beside one for each option's limit. */
 enum finding {
-	SPIKE_MEMORY = OPTION_COUNT,
+	NEAR_MEMORY,
+	NEAR_TASKS,
+	NEAR_CPU_TIME,
+	NEAR_DISK,
+	NEAR_TIMEOUT,
+	SPIKE_MEMORY,
 	SPIKE_TASKS,
 	SPIKE_IO,
 	SPIKE_CPU
 };
 
-static bool is_news(struct resources *resources, unsigned finding)
+static bool is_news(struct resources *resources, enum finding finding)
 {
 	bool news = !(resources->noted & BIT(finding));
 
@@ -69,29 +73,40 @@ static struct reading take_reading(struct sandbox *sandbox)
 	return reading;
 }
 
-static void note_approach(struct resources *resources, enum option_id id, uint64_t used)
+static void note_approach(struct resources *resources, enum finding finding, enum option_id id,
+			  uint64_t used)
 {
 	uint64_t limit = policy_number(resources->policy, id);
 
-	if (limit != UNLIMITED && used * 5 >= limit * 4 && is_news(resources, id))
+	if (limit != UNLIMITED && used * 5 >= limit * 4 && is_news(resources, finding))
 		event_report(EVENT_RESOURCE, SEVERITY_NOTE, "%s: near the limit of %s",
 			     options[id].key, policy_text(resources->policy, id));
+}
+
+/* Earlier growth fades, so that a burst counts however it falls between readings. */
+static uint64_t add_growth(uint64_t *rise, uint64_t before, uint64_t now)
+{
+	*rise = *rise * 3 / 4 + now - MIN(now, before);
+	return *rise;
 }
 
 static void note_spikes(struct resources *resources, const struct reading *now)
 {
 	const struct reading *last = &resources->last;
+	struct reading *rise = &resources->rise;
 	uint64_t share = MIN(policy_number(resources->policy, OPTION_CPUS), 1000);
 
-	if (now->memory >= last->memory + MEMORY_SPIKE && is_news(resources, SPIKE_MEMORY))
+	if (add_growth(&rise->memory, last->memory, now->memory) >= MEMORY_SPIKE &&
+	    is_news(resources, SPIKE_MEMORY))
 		event_report(EVENT_RESOURCE, SEVERITY_NOTE, "memory: spike to %" PRIu64 " MiB",
 			     now->memory >> 20);
-	if (now->tasks >= last->tasks + TASKS_SPIKE && is_news(resources, SPIKE_TASKS))
+	if (add_growth(&rise->tasks, last->tasks, now->tasks) >= TASKS_SPIKE &&
+	    is_news(resources, SPIKE_TASKS))
 		event_report(EVENT_RESOURCE, SEVERITY_NOTE, "processes: spike to %" PRIu64,
 			     now->tasks);
-	if (now->io >= last->io + IO_SPIKE && is_news(resources, SPIKE_IO))
+	if (add_growth(&rise->io, last->io, now->io) >= IO_SPIKE && is_news(resources, SPIKE_IO))
 		event_report(EVENT_RESOURCE, SEVERITY_NOTE, "io: spike of %" PRIu64 " MiB",
-			     (now->io - last->io) >> 20);
+			     rise->io >> 20);
 
 	/* Busy is more than half of its share, or of one core if the share is larger. */
 	resources->busy =
@@ -110,12 +125,13 @@ static void look(struct resources *resources)
 
 	fstatfs(resources->sandbox->fd[SANDBOX_SCRATCH], &scratch);
 	note_spikes(resources, &now);
-	note_approach(resources, OPTION_MEMORY, now.memory);
-	note_approach(resources, OPTION_PROCESSES, now.tasks);
-	note_approach(resources, OPTION_CPU_TIME, now.cpu);
-	note_approach(resources, OPTION_DISK,
+	note_approach(resources, NEAR_MEMORY, OPTION_MEMORY, now.memory);
+	note_approach(resources, NEAR_TASKS, OPTION_PROCESSES, now.tasks);
+	note_approach(resources, NEAR_CPU_TIME, OPTION_CPU_TIME,
+		      now.cpu - MIN(now.cpu, resources->cpu_before));
+	note_approach(resources, NEAR_DISK, OPTION_DISK,
 		      (scratch.f_blocks - scratch.f_bfree) * scratch.f_bsize);
-	note_approach(resources, OPTION_TIMEOUT, now.time - resources->started);
+	note_approach(resources, NEAR_TIMEOUT, OPTION_TIMEOUT, now.time - resources->started);
 	resources->last = now;
 }
 
@@ -130,9 +146,19 @@ static void on_timer(void *owner)
 void resources_start(struct resources *resources, struct sandbox *sandbox,
 		     const struct policy *policy)
 {
-	resources->timer = (struct timer){ on_timer, resources };
-	resources->sandbox = sandbox;
-	resources->policy = policy;
+	struct usage earlier = { 0 };
+
+	if (resources->started && policy_number(policy, OPTION_CPU_TIME) != UNLIMITED)
+		group_measure(&sandbox->group, &earlier);
+	/* Memory and processes are read as peaks, which every later job would report again. */
+	*resources = (struct resources){
+		.timer = { on_timer, resources },
+		.sandbox = sandbox,
+		.policy = policy,
+		.cpu_before = earlier.cpu,
+		.last = resources->last,
+		.noted = resources->noted & (BIT(NEAR_MEMORY) | BIT(NEAR_TASKS)),
+	};
 	resources->started = resources->last.time = clock_now();
 	timer_set(&resources->timer, INTERVAL);
 }

@@ -12,8 +12,10 @@ struct resources {
 	struct sandbox *sandbox;
 	const struct policy *policy;
 	uint64_t started, busy;
+	uint64_t cpu_before; /* used by earlier jobs */
 	struct reading last;
-	uint64_t noted; /* each finding is reported once */
+	struct reading rise; /* recent growth */
+	uint64_t noted;	     /* each finding is reported once in a job */
 };
 
 /* Takes all zeroes, or what an earlier job in the same sandbox left. */
