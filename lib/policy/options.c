@@ -93,6 +93,8 @@ const struct option options[OPTION_COUNT] = {
 			   "program, or folder of them, that `strict` lets the code start" },
 	[OPTION_WATCH_FILES] = { "watch-files", KIND_SWITCH, 0, "off",
 				 "report refused file attempts; `strict` implies it" },
+	[OPTION_TRACE] = { "trace", KIND_SWITCH, 0, "off",
+			   "note every exec, open and connect, by eBPF; needs privilege" },
 	[OPTION_AUDIT_LOG] = { "audit-log", KIND_TEXT, HOST_ONLY, NULL,
 			       "file for events and runs as JSON Lines, or syslog" },
 	[OPTION_SANITIZE] = { "sanitize", KIND_SWITCH, CLEANING, "on",

@@ -7,6 +7,12 @@
 #include "launcher/host.h"
 #include "util/cleanup.h"
 
+/*
+ * Importing one large library opens more files than other events are allowed. Most kinds occur with
+ * one action and few details, so the total stays within what the host accepts.
+ */
+#define TRACED_OPENS_MAX (10 * EVENTS_DISTINCT_MAX)
+
 struct event {
 	uint64_t index, count;
 	enum event_kind kind;
@@ -74,8 +80,11 @@ static void add(const struct event *first)
 static void record(struct event *event)
 {
 	struct event **known = tfind(event, &events.seen, compare);
+	size_t allowance = event->kind == EVENT_FILE && event->action == ACTION_NOTED
+				   ? TRACED_OPENS_MAX
+				   : EVENTS_DISTINCT_MAX;
 
-	if (!known && events.distinct[event->kind][event->action] >= EVENTS_DISTINCT_MAX) {
+	if (!known && events.distinct[event->kind][event->action] >= allowance) {
 		event->detail = "(others)";
 		event->cut = false;
 		known = tfind(event, &events.seen, compare);

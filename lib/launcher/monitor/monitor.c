@@ -7,6 +7,7 @@
 #include "launcher/filter/filter.h"
 #include "launcher/monitor/events.h"
 #include "launcher/monitor/judges.h"
+#include "launcher/monitor/trace.h"
 #include "util/cleanup.h"
 
 /* From Linux 6.6: the caller resumes on the supervisor's core, without a wake-up of another. */
@@ -53,6 +54,9 @@ static void on_call(void *owner)
 	    ioctl(call.listener, SECCOMP_IOCTL_NOTIF_RECV, &call.notice) < 0)
 		return;
 
+	/* What led up to this call comes before it. */
+	trace_catch_up();
+
 	int error = judge(monitor, &call);
 	struct seccomp_notif_resp answer = { .id = call.notice.id,
 					     .error = error,
@@ -66,8 +70,7 @@ static void on_call(void *owner)
 
 int monitor_open(const struct policy *handle)
 {
-	(void)handle;
-	return 0;
+	return policy_number(handle, OPTION_TRACE) ? trace_open() : 0;
 }
 
 int monitor_start(struct monitor *monitor, const struct sandbox *sandbox,
@@ -75,15 +78,18 @@ int monitor_start(struct monitor *monitor, const struct sandbox *sandbox,
 {
 	*monitor = (struct monitor){ { on_call, monitor }, sandbox, spawn };
 	ioctl(sandbox->fd[SANDBOX_LISTENER], NOTIF_SET_FLAGS, SYNC_WAKE_UP);
+	TRY(trace_start(sandbox->fd[SANDBOX_PROC]));
 	return watch_set(&monitor->watch, sandbox->fd[SANDBOX_LISTENER], EPOLLIN);
 }
 
 void monitor_finish(struct monitor *monitor)
 {
 	(void)monitor;
+	trace_finish();
 }
 
 void monitor_stop(struct monitor *monitor)
 {
 	watch_stop(&monitor->watch);
+	trace_stop();
 }

@@ -10,7 +10,10 @@ struct monitor {
 	const struct spawn_list *spawn;
 };
 
-/* Once, when the launcher opens. Fails if the handle asks for what cannot be watched here. */
+/*
+ * Once, when the launcher opens, and after the spawner's fork, which must not inherit the trace.
+ * Fails if the handle asks for what cannot be watched here.
+ */
 int monitor_open(const struct policy *handle);
 
 /* Before the program starts. */
