@@ -12,6 +12,8 @@ for_every_user = [
 
 foreach name : for_every_user + [
   'command',
+  'monitor',
+  'monitor_audit',
   'sanitized',
 ]
   test('runs-' + name, pytest, args: [pytest_args, files('test_' + name + '.py')],
@@ -26,3 +28,9 @@ endforeach
 # The longest, so it starts first.
 test('runs-unprivileged', find_program('unprivileged'), args: [pytest_args, repeated],
   env: test_env, depends: sbx, suite: 'runs', timeout: 900, priority: 1)
+
+test('runs-monitor_trace', pytest, args: [pytest_args, files('test_monitor_trace.py')],
+  env: test_env + {'SBX_TEST_TRACE': has_trace.to_string()}, depends: sbx, suite: 'runs',
+  timeout: 300)
+test('runs-events', executable('test-events', 'test_events.c', dependencies: [harness, sandbox_dep]),
+  suite: 'runs', timeout: 300)
