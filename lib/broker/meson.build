@@ -14,6 +14,7 @@ libcurl = dependency('libcurl', version: '>= 7.71', required: get_option('curl')
 if libcurl.found()
   broker_sources += files(
     'curl.c',
+    'http.c',
   )
   broker_dependencies += [libcurl.partial_dependency(compile_args: true, includes: true),
     cc.find_library('dl', required: false)]

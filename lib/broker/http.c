@@ -1,0 +1,87 @@
+#include "broker/http.h"
+
+#include "util/buffer.h"
+#include "util/cleanup.h"
+#include "util/error.h"
+
+#define ANSWER_MAX (8 * 1024 * 1024)
+
+static size_t keep(char *data, size_t size, size_t count, void *context)
+{
+	struct buffer *body = context;
+
+	size *= count;
+	return body->size + size > ANSWER_MAX || buffer_append(body, data, size) < 0 ? 0 : size;
+}
+
+static void free_lines(struct curl_slist **lines)
+{
+	curl.slist_free_all(*lines);
+}
+
+static int add_line(struct curl_slist **lines, const char *line)
+{
+	struct curl_slist *longer = curl.slist_append(*lines, line);
+
+	if (!longer)
+		return fail_memory();
+	*lines = longer;
+	return 0;
+}
+
+static int perform(CURL *handle)
+{
+	char reason[CURL_ERROR_SIZE] = "";
+	long status = 0, error = 0;
+
+	curl.easy_setopt(handle, CURLOPT_ERRORBUFFER, reason);
+
+	CURLcode code = curl.easy_perform(handle);
+
+	curl.easy_setopt(handle, CURLOPT_ERRORBUFFER, NULL);
+	curl.easy_getinfo(handle, CURLINFO_RESPONSE_CODE, &status);
+	curl.easy_getinfo(handle, CURLINFO_OS_ERRNO, &error);
+	if (code == CURLE_OK)
+		return (int)status;
+	if (code == CURLE_COULDNT_CONNECT && error)
+		return fail_with(error, "%s", strerror(error));
+	return fail_with(code == CURLE_OPERATION_TIMEDOUT ? ETIMEDOUT : EIO, "%s",
+			 *reason ? reason : curl.easy_strerror(code));
+}
+
+int http_request(CURL *handle, const struct request *request, json_t **answer)
+{
+	__attribute__((cleanup(free_lines))) struct curl_slist *lines = NULL;
+	auto_free char *sent = request->body ? json_dumps(request->body, JSON_COMPACT) : NULL;
+	auto_buffer struct buffer body = { 0 };
+
+	if (request->body && !sent)
+		return fail_memory();
+	TRY(add_line(&lines, "Content-Type: application/json"));
+	TRY(add_line(&lines, "Expect:"));
+	if (request->header)
+		TRY(add_line(&lines, request->header));
+	curl.easy_setopt(handle, CURLOPT_HTTPGET, 1L);
+	if (sent)
+		curl.easy_setopt(handle, CURLOPT_POSTFIELDS, sent);
+	curl.easy_setopt(handle, CURLOPT_CUSTOMREQUEST, request->method);
+	curl.easy_setopt(handle, CURLOPT_URL, request->url);
+	curl.easy_setopt(handle, CURLOPT_HTTPHEADER, lines);
+	curl.easy_setopt(handle, CURLOPT_TIMEOUT_MS, request->patience_ms);
+	curl.easy_setopt(handle, CURLOPT_WRITEFUNCTION, keep);
+	curl.easy_setopt(handle, CURLOPT_WRITEDATA, &body);
+
+	int status = perform(handle);
+
+	curl.easy_setopt(handle, CURLOPT_HTTPHEADER, NULL);
+	if (status >= 0 && answer)
+		*answer = json_loadb(buffer_text(&body), body.size, JSON_DISABLE_EOF_CHECK, NULL);
+	return status;
+}
+
+const char *json_text(const json_t *object, const char *key)
+{
+	const char *text = json_string_value(json_object_get(object, key));
+
+	return text ? text : "";
+}

@@ -1,0 +1,22 @@
+/* One request with JSON each way, on a handle that has been told where to connect. */
+#pragma once
+
+#include <jansson.h>
+
+#include "broker/curl.h"
+
+struct request {
+	const char *method, *url;
+	const json_t *body; /* or NULL */
+	const char *header; /* one more line, such as credentials, or NULL */
+	long patience_ms;
+};
+
+/*
+ * Gives the HTTP status, or a negative errno with libcurl's reason if there was no answer. Then
+ * `answer`, unless it is NULL, gets the first JSON value of the body, or NULL if it has none.
+ */
+int http_request(CURL *handle, const struct request *request, json_t **answer);
+
+/* The string under a key, or "". Takes NULL and any kind of value. */
+const char *json_text(const json_t *object, const char *key);
