@@ -1,5 +1,7 @@
 #include "broker/http.h"
 
+#include <string.h>
+
 #include "util/buffer.h"
 #include "util/cleanup.h"
 #include "util/error.h"
