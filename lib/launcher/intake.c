@@ -20,7 +20,7 @@ static int take_option(const struct frame *frame)
 	if (run.in_session && options[id].flags & FOR_SANDBOX)
 		return fail_with(EPERM, "%s: it covers the whole session; set it on the handle",
 				 options[id].key);
-	return policy_set(&run.policy, id, frame->data);
+	return policy_set_for_job(&run.policy, id, frame->data);
 }
 
 static int take_argument(const struct frame *frame)
