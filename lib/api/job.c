@@ -10,14 +10,17 @@
 #define ARGUMENT_MAX (128 * 1024 - 1)
 #define ARGUMENTS_MAX ((size_t)1024 * 1024)
 
-/* Takes out the CR of each CRLF. */
+/* Ends lines with LF. A lone CR is data, except in a script that has no other line ends. */
 static void make_lines_plain(struct buffer *code)
 {
+	char *text = code->data;
+	bool only_cr = code->size && !memchr(text, '\n', code->size) &&
+		       (text[0] == '#' || text[code->size - 1] == '\r');
 	size_t kept = 0;
 
 	for (size_t i = 0; i < code->size; i++)
-		if (code->data[i] != '\r' || code->data[i + 1] != '\n')
-			code->data[kept++] = code->data[i];
+		if (text[i] != '\r' || text[i + 1] != '\n')
+			text[kept++] = only_cr && text[i] == '\r' ? '\n' : text[i];
 	code->size = kept;
 }
 

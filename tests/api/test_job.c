@@ -179,7 +179,7 @@ START_TEST(option_is_for_one_job_alone)
 }
 END_TEST
 
-/* Were they set on a set-up process, the first would stop it and the second make it print. */
+/* The loader would print for every program that was started with LD_SHOW_AUXV. */
 START_TEST(environment_reaches_only_the_program)
 {
 	sbx_t *box = box_with(WORDS("env", "PATH=/nowhere", "env", "LD_SHOW_AUXV=1"));

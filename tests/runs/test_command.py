@@ -79,13 +79,18 @@ def test_file_code_and_stdin_forms(folder, extension):
 
 
 @pytest.mark.parametrize("extension", GREETINGS)
-def test_script_as_windows_saves_it(folder, extension):
+@pytest.mark.parametrize("line_end", ["\r\n", "\r"])
+def test_script_as_other_systems_save_it(folder, extension, line_end):
     script = folder / f"main.{extension}"
     code = "#!/usr/bin/env any\n" + GREETINGS[extension].rstrip()
-    script.write_bytes(code.replace("\n", "\r\n").encode("utf-8-sig"))
+    script.write_bytes(code.replace("\n", line_end).encode("utf-8-sig"))
     assert output(run(script, "word")) == "héllo word\n"
     script.write_bytes(code.encode("utf-16"))
     assert_refused(run(script), "save it as UTF-8")
+
+
+def test_carriage_return_within_a_line_is_data():
+    assert output(bash("printf 'a\rb' | od -An -tx1")) == " 61 0d 62\n"
 
 
 def test_program_form_passes_words_untouched():
