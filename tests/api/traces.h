@@ -7,11 +7,8 @@
 #include <sys/types.h>
 
 /* The sanitizers change what a process costs, so tests of scale do less under them. */
-#ifdef __SANITIZE_ADDRESS__
-#define UNDER_ASAN true
-#else
-#define UNDER_ASAN false
-#endif
+__attribute__((weak)) void __asan_init(void);
+#define UNDER_ASAN (__asan_init != NULL)
 
 /* Seconds of the monotonic clock. */
 double now(void);

@@ -1,6 +1,8 @@
 # One libFuzzer target for each NAME.c here, seeded from corpus/NAME. Without -Dfuzz=true they are
 # compiled and not linked, so that they keep building.
 fuzz_targets = [
+  'policy',
+  'protocol',
   'sanitize',
   'schema',
 ]

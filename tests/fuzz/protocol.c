@@ -1,0 +1,146 @@
+/*
+ * The input is what a launcher sends during a run. It is read twice: as bytes on the wire, and as
+ * a short notation for well-formed frames, which leads deeper into the collector.
+ */
+#include <jansson.h>
+#include <sys/param.h>
+
+#include "api/collector.h"
+#include "fuzz.h"
+#include "util/cleanup.h"
+
+#define OUTPUT_MAX 256
+#define FILES_MAX 4
+#define FILE_BYTES_MAX 64
+
+static void require(bool condition)
+{
+	if (!condition)
+		abort();
+}
+
+static void require_clean(const char *text)
+{
+	require(!text || !strchr(text, '\x1b'));
+}
+
+static void check_files(const sbx_result_t *result)
+{
+	size_t total = 0, size;
+
+	require(sbx_result_file_count(result) <= FILES_MAX);
+	for (size_t i = 0; i < sbx_result_file_count(result); i++, total += size) {
+		const char *name = sbx_result_file_name(result, i);
+
+		require(((const char *)sbx_result_file_data(result, i, &size))[size] == '\0');
+		require(check_file_name(sbx_result_file_raw_name(result, i)) == 0);
+		require(check_file_name(name) == 0);
+		require_clean(name);
+		for (size_t earlier = 0; earlier < i; earlier++)
+			require(!equal(name, sbx_result_file_name(result, earlier)));
+	}
+	require(total <= FILE_BYTES_MAX);
+}
+
+static void check_result(const sbx_result_t *result, struct buffer *streamed)
+{
+	json_auto_t *json = json_loads(sbx_result_json(result), JSON_REJECT_DUPLICATES, NULL);
+
+	require(json);
+	for (int i = 0; i < 2; i++) {
+		require(result->raw[i].size <= OUTPUT_MAX);
+		require_clean(buffer_text(&streamed[i]));
+	}
+	require(equal(sbx_result_stdout(result, NULL), buffer_text(&streamed[0])));
+	require(equal(sbx_result_stderr(result, NULL), buffer_text(&streamed[1])));
+	require_clean(sbx_result_error(result));
+	require_clean(sbx_result_message(result));
+	require_clean(sbx_result_value(result));
+	for (size_t i = 0; i < sbx_result_event_count(result); i++)
+		require_clean(sbx_event_detail(sbx_result_event(result, i)));
+	check_files(result);
+}
+
+static void note_output(void *context, int stream, const char *data, size_t size)
+{
+	require(strlen(data) == size);
+	buffer_append((struct buffer *)context + stream - 1, data, size);
+}
+
+static void check_round_trip(const struct frame *frame, const char *bytes, size_t size)
+{
+	auto_buffer struct buffer again = { 0 };
+
+	require(frame_encode(&again, frame) == 0);
+	require(again.size == size && memcmp(again.data, bytes, size) == 0);
+}
+
+static struct collector new_collector(const struct callbacks *callbacks)
+{
+	static const char text[] = "output = 256\nmax-files = 4\nmax-file-bytes = 64\n"
+				   "secret = hunter2\nschema-json = {\"type\": \"object\"}";
+	static struct policy policy;
+	static struct cleaning cleaning;
+	struct collector collector = { &policy, &cleaning, callbacks };
+
+	if (!cleaning.sanitizer)
+		require(policy_read(&policy, "", text, strlen(text)) == 0 &&
+			cleaning_open(&cleaning, &policy, &policy, NULL) == 0);
+	require(collector_start(&collector) == 0);
+	return collector;
+}
+
+static void collect(const char *bytes, size_t size)
+{
+	struct buffer streamed[2] = { 0 };
+	struct callbacks callbacks = { note_output, streamed };
+	struct collector collector = new_collector(&callbacks);
+	struct frame frame;
+	int status = 0;
+
+	for (ssize_t used; status == 0 && (used = frame_decode(bytes, size, &frame)) > 0;) {
+		require((size_t)used <= size);
+		check_round_trip(&frame, bytes, used);
+		status = collector_take(&collector, &frame);
+		bytes += used;
+		size -= used;
+	}
+	require(status >= 0 || status == -EPROTO);
+	if (status > 0)
+		check_result(collector.result, streamed);
+	sbx_result_unref(collector.result);
+	buffer_free(&streamed[0]);
+	buffer_free(&streamed[1]);
+}
+
+/* A byte for the type, one for the data's size and one for each of five numbers; then the data. */
+static void expand(const uint8_t *data, size_t size, struct buffer *wire)
+{
+	enum {
+		NUMBERS = 5,
+		HEADER = 2 + NUMBERS
+	};
+
+	while (size >= HEADER) {
+		char text[UINT8_MAX + 1] = "";
+		struct frame frame = { data[0] % FRAME_TYPE_COUNT, .data = text,
+				       .size = MIN(data[1], size - HEADER) };
+
+		for (int i = 0; i < NUMBERS; i++)
+			frame.number[i] = (uint64_t)(int8_t)data[2 + i];
+		memcpy(text, data + HEADER, frame.size);
+		frame_encode(wire, &frame);
+		data += HEADER + frame.size;
+		size -= HEADER + frame.size;
+	}
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+	auto_buffer struct buffer wire = { 0 };
+
+	collect((const char *)data, size);
+	expand(data, size, &wire);
+	collect(wire.data, wire.size);
+	return 0;
+}
