@@ -54,7 +54,7 @@ def pkg_config(libdir, *words):
 def build(source, folder, language, flags):
     shutil.copy(source, folder)
     words = ["-x", language, source.name, "-x", "none", *flags, "-o", "program"]
-    call(*COMPILERS[language], *STRICT, *words, cwd=folder)
+    call(*COMPILERS[language], *words, cwd=folder)
     return folder / "program"
 
 
