@@ -98,6 +98,14 @@ def test_venv_on_a_private_base(home, flag):
     assert printed("import sys; print(sys.base_prefix)", python=venv) == f"{base}\n"
 
 
+@pytest.mark.parametrize("line", ["home={}/bin", "\r\n  Home  = {}/bin \r\n"])
+def test_edited_venv_configuration(home, line):
+    base = make_prefix(home / "base")
+    venv = make_venv(home / "v", "--copies")
+    (venv / "pyvenv.cfg").write_text(line.format(base))
+    assert printed("import sys; print(sys.base_prefix)", python=venv) == f"{base}\n"
+
+
 def test_venv_on_a_base_behind_a_linked_folder(home):
     """uv names a minor version by a link to the folder of its newest patch."""
     make_prefix(home / "pythons/3.1.4")

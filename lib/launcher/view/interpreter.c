@@ -4,6 +4,8 @@
  */
 #include <fcntl.h>
 #include <glob.h>
+#include <stdio.h>
+#include <strings.h>
 #include <sys/stat.h>
 
 #include "launcher/view/view.h"
@@ -83,9 +85,13 @@ static int add_venv_base(struct view *view, const char *prefix)
 	TRY(path_format(path, "%s/pyvenv.cfg", prefix));
 	read_text_at(AT_FDCWD, path, text, sizeof(text));
 	for (char *rest = text, *line; (line = strsep(&rest, "\r\n"));) {
-		if (!starts_with(line, "home = /"))
+		char key[8];
+		int value = 0;
+
+		if (sscanf(line, " %7[A-Za-z] = %n", key, &value) != 1 ||
+		    strcasecmp(key, "home") != 0 || line[value] != '/')
 			continue;
-		TRY(path_format(path, "%s/..", strchr(line, '/')));
+		TRY(path_format(path, "%s/..", line + value));
 		path_tidy(path);
 		return view_shows(view, path) || equal(path, "/") ? 0 : add_layout(view, path);
 	}
