@@ -87,6 +87,7 @@ static int prepare_run(sbx_t *box, const sbx_job_t *job)
 {
 	struct run *run = &box->run;
 
+	TRY(provider_check(&box->policy, &job->policy));
 	TRY(policy_check_narrows(&box->policy, &job->policy));
 	TRY(policy_merge(&run->policy, &box->policy));
 	TRY(policy_merge(&run->policy, &job->policy));

@@ -16,6 +16,7 @@ enum control_type {
 	CONTROL_MAPPED, /* its ids are mapped */
 	CONTROL_SERVING,
 	CONTROL_SPAWN, /* enum spawn_field; fds: init's socket, then any v2 group to be born in */
+	CONTROL_WIPE,  /* the path of a scratch folder on the host */
 	CONTROL_ENTRY, /* for a template: enum entry_field; source and target follow. Empty ends */
 
 	/* With an init. */
@@ -53,6 +54,7 @@ enum exec_flag {
 };
 
 enum spawn_field {
+	SPAWN_ID,
 	SPAWN_DISK,
 	SPAWN_ALLOWS, /* whether the handle has an allowlist */
 	SPAWN_IS_TEMPLATE,

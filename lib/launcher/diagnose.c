@@ -68,6 +68,8 @@ bool diagnose_refusal(int status)
 			break;
 		}
 	}
-	error_record(0, "%s. %s", sbx_last_error(), advice);
+	error_record(
+		0, "%s. %s. Or set `provider` to landlock, which needs no namespaces but is weaker",
+		sbx_last_error(), advice);
 	return true;
 }

@@ -1,4 +1,5 @@
 /* Takes a job's frames: its description, then its code and files, then its stdin. */
+#include "launcher/direct/direct.h"
 #include "launcher/handle.h"
 #include "launcher/pool.h"
 #include "launcher/run.h"
@@ -53,6 +54,8 @@ static int take_job(const struct frame *frame)
 		return fail_with(EPROTO, "protocol: an unknown language");
 	run.language = frame->number[0];
 	TRY(limits_check(&run.policy, &run.verdict[VERDICT_UNENFORCED]));
+	if (site.boundary == BOUNDARY_LANDLOCK)
+		run.verdict[VERDICT_UNENFORCED] |= BIT(OPTION_DISK);
 	TRY(take_sandbox());
 	if (run.in_session && !session_has_freezer())
 		run.verdict[VERDICT_UNENFORCED] |= BIT(UNENFORCED_FREEZER);

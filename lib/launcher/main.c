@@ -8,6 +8,7 @@
 #include <sys/syscall.h>
 
 #include "launcher/diagnose.h"
+#include "launcher/direct/direct.h"
 #include "launcher/handle.h"
 #include "launcher/host.h"
 #include "launcher/pool.h"
@@ -21,6 +22,7 @@
 
 struct handle handle;
 static bool serving;
+static bool enclosed; /* by a container engine, and speaking on stdin and stdout */
 
 static void give_up(int status)
 {
@@ -62,7 +64,7 @@ static int open_launcher(void)
 {
 	uint64_t unenforced;
 
-	TRY(view_build(&handle.view, &handle.policy));
+	TRY(direct_open(enclosed));
 	TRY(source_start(&handle.view));
 	TRY(watch_signals());
 	freezer_open();
@@ -118,9 +120,16 @@ static int start_clean(void)
 	return chdir("/");
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
-	if (start_clean() < 0 || loop_open() < 0 || host_open(HOST_FD, on_frame) < 0)
+	enclosed = argc > 1 && equal(argv[1], "--stdio");
+	/* In a container, the program is this process's own user. */
+	if (start_clean() < 0 || (enclosed && prctl(PR_SET_DUMPABLE, 0) < 0))
+		return 1;
+
+	int socket = enclosed ? stdio_as_socket() : HOST_FD;
+
+	if (loop_open() < 0 || host_open(socket, on_frame) < 0)
 		return 1;
 	host_queue(&(struct frame){ FRAME_HELLO, 0, { PROTOCOL_VERSION, FEATURES_BUILT } });
 	while (!host_is_gone())

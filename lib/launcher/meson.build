@@ -7,6 +7,8 @@ filters = custom_target('filters', output: 'filters.c', command: filter_generato
 # What runs inside the namespaces. It needs libcap and nothing else.
 inside_sources = [filters, files(
   'control.c',
+  'direct/build.c',
+  'direct/site.c',
   'inside/build.c',
   'inside/init.c',
   'inside/landlock.c',
@@ -28,11 +30,15 @@ subdir('network')
 supervisor_sources = monitor_sources + network_sources + files(
   'capture.c',
   'diagnose.c',
+  'direct/attributes.c',
+  'direct/direct.c',
+  'direct/family.c',
+  'direct/judge.c',
+  'direct/stdio.c',
   'feed.c',
   'harvest.c',
   'host.c',
   'intake.c',
-  'limits/cgroup1.c',
   'limits/cgroup2.c',
   'limits/limits.c',
   'limits/orphans.c',
@@ -68,13 +74,22 @@ template = shared_module('template', 'inside/template.c', inside_sources, common
 runtime = [runtime, custom_target('embedded-template', input: template, output: 'template_so.c',
   command: [embed_script, '@INPUT@'], capture: true)]
 
-launcher = executable('sbx-launcher', inside_sources, supervisor_sources, runtime,
-  include_directories: [public_include, private_include],
+launcher_parts = static_library('launcher', inside_sources, supervisor_sources, runtime,
+  include_directories: includes,
   c_args: '-DAPPARMOR_PROFILE="@0@"'.format(
     get_option('prefix') / data_folder / 'apparmor' / 'libsandbox'),
-  link_with: common,
+  dependencies: dependency('libcap').partial_dependency(compile_args: true), pic: true)
+launcher = executable('sbx-launcher', 'limits/cgroup1.c', link_whole: launcher_parts,
+  include_directories: includes, link_with: common,
   dependencies: [dependency('libcap'), dependency('libcgroup')],
   install: true, install_dir: launcher_folder)
+
+# The launcher for containers, which starts in any image. Sanitizers rule out a static program.
+is_static = get_option('b_sanitize') == 'none'
+runner = executable('sbx-runner', 'direct/no_cgroup1.c', link_whole: launcher_parts,
+  include_directories: includes, link_with: common,
+  dependencies: cc.find_library('cap', static: is_static, required: false, disabler: true),
+  link_args: is_static ? ['-static', '-s', '-Wl,--gc-sections'] : [], build_by_default: false)
 
 configure_file(input: 'apparmor.in', output: 'libsandbox',
   configuration: {'launcher': launcher_path},

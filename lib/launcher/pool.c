@@ -36,6 +36,7 @@ static bool try_remove(struct sandbox *sandbox)
 	if (group_remove(&sandbox->group) == -EBUSY ||
 	    freezer_remove(sandbox->group.name) == -EBUSY)
 		return false;
+	sandbox_wipe(sandbox);
 	unlink_from(&retired, sandbox);
 	free(sandbox);
 	return true;
@@ -229,6 +230,8 @@ static int check_required(uint64_t layers)
 			continue;
 		if (named == BIT(LAYER_LANDLOCK))
 			why = "it needs Linux 5.19 or later, booted with landlock in its lsm= list";
+		else if (named == BIT(LAYER_NAMESPACES))
+			why = "this provider has none";
 		else if (!(layers & BIT(LAYER_WATCHER)))
 			why = "this host has the other version of cgroups";
 		return fail_with(EOPNOTSUPP, "require: %s is not available: %s", required->item[i],

@@ -4,6 +4,7 @@
 #include <search.h>
 #include <sys/socket.h>
 
+#include "launcher/direct/direct.h"
 #include "launcher/handle.h"
 #include "util/buffer.h"
 #include "util/cleanup.h"
@@ -28,6 +29,7 @@ static const char *const thread_variables[] = {
 };
 
 struct image {
+	uint64_t sandbox;
 	struct control header;
 	struct buffer strings;
 };
@@ -43,6 +45,13 @@ static int add(struct image *image, enum exec_field list, const char *text)
 {
 	image->header.number[list]++;
 	return buffer_append(&image->strings, text, strlen(text) + 1);
+}
+
+/* For a text of the launcher's own, which may name a place in the sandbox. */
+static int add_translated(struct image *image, enum exec_field list, const char *text)
+{
+	image->header.number[list]++;
+	return site_translate(image->sandbox, text, &image->strings);
 }
 
 static int add_all(struct image *image, enum exec_field list, const struct strings *texts)
@@ -63,7 +72,7 @@ static int add_interpreter(struct image *image, enum language_id id, enum start 
 			language->names[0], language->program, options[language->option].key);
 	TRY(add(image, EXEC_ARGUMENTS, handle.view.interpreter[id]));
 	for (const char *const *word = language->arguments[start]; *word; word++)
-		TRY(add(image, EXEC_ARGUMENTS, *word));
+		TRY(add_translated(image, EXEC_ARGUMENTS, *word));
 	return 0;
 }
 
@@ -82,6 +91,14 @@ static void leave_alone(void *node)
 	(void)node;
 }
 
+static int add_fixed(struct strings *all, uint64_t sandbox, const char *variable)
+{
+	auto_buffer struct buffer translated = { 0 };
+
+	TRY(site_translate(sandbox, variable, &translated));
+	return strings_add(all, translated.data);
+}
+
 /* Of several values for one name the last counts: the job's, the handle's, then the default. */
 static int add_variables(struct image *image, const struct policy *policy)
 {
@@ -92,7 +109,9 @@ static int add_variables(struct image *image, const struct policy *policy)
 
 	TRY(strings_printf(&all, "PATH=%s", handle.view.search_path));
 	for (size_t i = 0; i < ARRAY_SIZE(fixed_variables); i++)
-		TRY(strings_add(&all, fixed_variables[i]));
+		TRY(add_fixed(&all, image->sandbox, fixed_variables[i]));
+	if (site.boundary == BOUNDARY_LANDLOCK)
+		TRY(add_fixed(&all, image->sandbox, "TMPDIR=" SCRATCH_PATH "/tmp"));
 	for (size_t i = 0; i < ARRAY_SIZE(thread_variables); i++)
 		TRY(strings_printf(&all, "%s=%" PRIu64, thread_variables[i], threads));
 	TRY(strings_add_all(&all, &policy->value[OPTION_ENV]));
@@ -111,8 +130,9 @@ static int add_variables(struct image *image, const struct policy *policy)
 /* The host's disks have no other bound. The page extra lets scratch space fill up first. */
 static uint64_t largest_file(const struct policy *policy)
 {
-	return policy_has(policy, OPTION_WRITE) ? policy_number(policy, OPTION_DISK) + getpagesize()
-						: UNLIMITED;
+	return policy_has(policy, OPTION_WRITE) || site.boundary == BOUNDARY_LANDLOCK
+		       ? policy_number(policy, OPTION_DISK) + getpagesize()
+		       : UNLIMITED;
 }
 
 bool program_has_other_rlimits(const struct policy *job)
@@ -145,7 +165,7 @@ static int send_image(struct image *image, const struct sandbox *sandbox,
 	if (sandbox->kind != SANDBOX_FOR_TEMPLATE && !policy_number(policy, OPTION_SESSION))
 		field[EXEC_FLAGS] |= EXEC_IS_LAST;
 	field[EXEC_BYTES] = image->strings.size;
-	field[EXEC_PROCESSES] = policy_number(policy, OPTION_PROCESSES);
+	field[EXEC_PROCESSES] = direct_process_allowance(policy_number(policy, OPTION_PROCESSES));
 	field[EXEC_CPU_TIME] = policy_number(policy, OPTION_CPU_TIME);
 	field[EXEC_FILE_SIZE] = largest_file(policy);
 	TRY(control_send(sandbox->control, &image->header));
@@ -155,8 +175,8 @@ static int send_image(struct image *image, const struct sandbox *sandbox,
 int program_start(struct sandbox *sandbox, const struct policy *job, enum language_id language,
 		  const struct strings *arguments)
 {
-	auto_image struct image image = { .header = { .type = CONTROL_EXEC,
-						      .number = { language } } };
+	auto_image struct image image = { sandbox->id, .header = { .type = CONTROL_EXEC,
+								   .number = { language } } };
 
 	if (language != LANGUAGE_NONE)
 		TRY(add_interpreter(&image, language, START_COLD));
@@ -189,8 +209,8 @@ static int describe_resident(struct image *image, enum sandbox_kind kind, enum l
 int program_start_resident(struct sandbox *sandbox, const struct policy *policy,
 			   enum language_id language)
 {
-	auto_image struct image image = { .header = { 1, .type = CONTROL_EXEC,
-						      .number = { language } } };
+	auto_image struct image image = { sandbox->id, .header = { 1, .type = CONTROL_EXEC,
+								   .number = { language } } };
 	int type = sandbox->kind == SANDBOX_FOR_TEMPLATE ? SOCK_SEQPACKET : SOCK_STREAM;
 	int pair[2];
 

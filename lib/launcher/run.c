@@ -5,6 +5,7 @@
 #include <sys/wait.h>
 
 #include "launcher/diagnose.h"
+#include "launcher/direct/direct.h"
 #include "launcher/handle.h"
 #include "launcher/host.h"
 #include "launcher/monitor/events.h"
@@ -19,10 +20,16 @@
 
 struct run run = { .space = WORKSPACE_NONE };
 
+static void pause_network(void)
+{
+	if (run.sandbox->network)
+		network_pause(run.sandbox->network, run.verdict);
+}
+
 /* A session outlives a job that ended well, or that never started. */
 static void release_sandbox(void)
 {
-	network_pause(run.sandbox->network, run.verdict);
+	pause_network();
 	if (run.in_session && run.stage == STAGE_LOADING && session_pause() == 0) {
 		workspace_settle(&run.space);
 		return;
@@ -99,7 +106,7 @@ static void finish(void *owner)
 	uint64_t *outcome = &run.verdict[VERDICT_OUTCOME];
 
 	(void)owner;
-	network_pause(run.sandbox->network, run.verdict);
+	pause_network();
 	monitor_finish(&run.monitor);
 	resources_finish(&run.resources);
 	events_finish();
@@ -214,7 +221,11 @@ static void on_init(void *owner)
 	int status = control_receive(run.sandbox->control, &message);
 
 	(void)owner;
-	if (status == -EPIPE) {
+	if (status == -EPIPE && site_is_direct()) {
+		/* Its processes have passed to the spawner, which kills them as the launcher ends.
+		 */
+		host_abandon();
+	} else if (status == -EPIPE) {
 		stop(run.stage == STAGE_INTERRUPTED ? run.verdict[VERDICT_OUTCOME]
 						    : OUTCOME_SIGNALED);
 	} else if (status < 0) {
@@ -278,6 +289,11 @@ static void on_check(void *owner)
 	enum outcome passed = measure();
 
 	(void)owner;
+	if (passed == OUTCOME_EXITED && direct_is_overrun(run.sandbox)) {
+		event_report(EVENT_RESOURCE, SEVERITY_GRAVE, "processes: past the limit of %s",
+			     policy_text(&run.policy, OPTION_PROCESSES));
+		passed = OUTCOME_VIOLATION;
+	}
 	if (passed != OUTCOME_EXITED)
 		stop(passed);
 	else
@@ -308,7 +324,8 @@ int run_start(void)
 	run.deadline.call = on_deadline;
 	run.cpu = run.cpu_of_earlier_cells;
 	events_start(run.job, &run.policy, on_violation);
-	TRY(network_serve(sandbox->network, &run.policy));
+	if (sandbox->network)
+		TRY(network_serve(sandbox->network, &run.policy));
 	TRY(monitor_start(&run.monitor, sandbox, &handle.spawn));
 	run.started = clock_now();
 	TRY(start_program());

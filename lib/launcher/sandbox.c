@@ -1,12 +1,15 @@
 #include "launcher/sandbox.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <signal.h>
+#include <stdio.h>
 #include <sys/mount.h>
 #include <sys/param.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
 
+#include "launcher/direct/direct.h"
 #include "launcher/filter/filter.h"
 #include "launcher/handle.h"
 #include "launcher/session/freezer.h"
@@ -29,7 +32,11 @@ void sandbox_kill(struct sandbox *sandbox)
 {
 	struct limits unthrottled = sandbox->group.limits;
 
-	kill_process(sandbox->pidfd, 1, NULL);
+	/* A direct one must live to kill the others, as it does once its socket is shut. */
+	if (site_is_direct())
+		shutdown(sandbox->control, SHUT_WR);
+	else
+		kill_process(sandbox->pidfd, 1, NULL);
 	each_process(sandbox->fd[SANDBOX_PROC], kill_process, NULL);
 	unthrottled.cpus = unthrottled.io_rate = UNLIMITED;
 	group_apply(&sandbox->group, &unthrottled);
@@ -44,6 +51,16 @@ void sandbox_let_go(struct sandbox *sandbox)
 	for (int i = 0; i < LANGUAGE_COUNT; i++)
 		close_fd(&sandbox->channel[i]);
 	network_close(take_pointer(sandbox->network));
+}
+
+void sandbox_wipe(const struct sandbox *sandbox)
+{
+	struct control order = { .type = CONTROL_WIPE };
+
+	if (site.boundary != BOUNDARY_LANDLOCK)
+		return;
+	snprintf(order.text, sizeof(order.text), "%s/%" PRIu64, site.base, sandbox->id);
+	source_request(&order);
 }
 
 void sandbox_reset_cpu(struct sandbox *sandbox)
@@ -70,11 +87,13 @@ int sandbox_advance(struct sandbox *sandbox)
 		return fail_with(EPROTO, "launcher: a set-up message came out of turn");
 	}
 	memcpy(sandbox->fd, message.fd, sizeof(sandbox->fd));
-	TRY(network_open(&sandbox->network, message.fd + SANDBOX_FD_COUNT,
-			 message.fd_count - SANDBOX_FD_COUNT));
+	if (!site_is_direct())
+		TRY(network_open(&sandbox->network, message.fd + SANDBOX_FD_COUNT,
+				 message.fd_count - SANDBOX_FD_COUNT));
 	sandbox->layers = message.number[0] | BIT(limits_limiter()->layer);
 	sandbox->group.proc = sandbox->fd[SANDBOX_PROC];
-	sandbox->group.scratch = sandbox->fd[SANDBOX_SCRATCH];
+	sandbox->group.scratch =
+		site.boundary == BOUNDARY_LANDLOCK ? -1 : sandbox->fd[SANDBOX_SCRATCH];
 	sandbox_reset_cpu(sandbox);
 	return 0;
 }
@@ -94,7 +113,7 @@ static unsigned filter_profile(enum sandbox_kind kind)
 	if (kind == SANDBOX_FOR_TEMPLATE)
 		return FILTER_TEMPLATE;
 	return (limits_limiter()->layer == LAYER_WATCHER ? FILTER_WATCHED : 0) |
-	       (files ? FILTER_FILES : 0);
+	       (files ? FILTER_FILES : 0) | direct_filter_flags();
 }
 
 static int send_seal(struct sandbox *sandbox)
@@ -114,7 +133,7 @@ static int send_seal(struct sandbox *sandbox)
 	return status == -EPIPE || status == -ECONNRESET ? 0 : status;
 }
 
-/* The template has no right to clone into a v2 group, so its copies join through an open file. */
+/* A spawner without capabilities cannot clone into a v2 group, but a file opened here leads in. */
 static int open_way_in(struct group *group)
 {
 	if (group->birthplace < 0)
@@ -128,7 +147,8 @@ static int conceive(struct sandbox *sandbox, const struct limits *limits)
 {
 	bool is_template = sandbox->kind == SANDBOX_FOR_TEMPLATE;
 	bool is_copy = sandbox->kind == SANDBOX_FOR_PYTHON;
-	bool group_first = limits_limiter()->layer == LAYER_CGROUP2 && !is_copy;
+	bool group_first =
+		limits_limiter()->layer == LAYER_CGROUP2 && !is_copy && !site_is_direct();
 	int pair[2];
 
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
@@ -141,12 +161,13 @@ static int conceive(struct sandbox *sandbox, const struct limits *limits)
 		TRY(group_create(&sandbox->group, limits));
 
 	struct control request = { .type = CONTROL_SPAWN,
-				   .number = { [SPAWN_DISK] = sandbox->disk,
+				   .number = { [SPAWN_ID] = sandbox->id,
+					       [SPAWN_DISK] = sandbox->disk,
 					       [SPAWN_ALLOWS] = !is_template &&
 								network_is_wanted(&handle.policy),
 					       [SPAWN_IS_TEMPLATE] = is_template },
 				   .fd = { theirs, sandbox->group.birthplace },
-				   .fd_count = group_first ? 2 : 1 };
+				   .fd_count = sandbox->group.birthplace < 0 ? 1 : 2 };
 
 	TRY(is_copy ? template_request(&request) : source_request(&request));
 	if (!group_first) {
@@ -187,6 +208,9 @@ int sandbox_fit(struct sandbox *sandbox, const struct policy *job)
 	uint64_t disk = policy_number(job, OPTION_DISK);
 
 	TRY(group_apply(&sandbox->group, &limits));
+	if (disk != sandbox->disk && site_is_direct())
+		return fail_with(EOPNOTSUPP,
+				 "disk: this sandbox cannot be resized; set it on the handle");
 	if (disk != sandbox->disk)
 		TRY(scratch_configure(sandbox->fd[SANDBOX_SCRATCH_SETTINGS], disk,
 				      FSCONFIG_CMD_RECONFIGURE));

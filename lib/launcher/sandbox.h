@@ -22,7 +22,7 @@ struct sandbox {
 	int fd[SANDBOX_FD_COUNT];
 	int channel[LANGUAGE_COUNT]; /* to each interpreter that waits for jobs, or -1 */
 	struct group group;
-	struct network *network;
+	struct network *network; /* NULL for a direct one */
 	uint64_t disk;
 	uint64_t layers; /* 0 until it is ready */
 
@@ -53,3 +53,6 @@ void sandbox_kill(struct sandbox *sandbox);
 
 /* Closes what leads into it, on which its init exits. */
 void sandbox_let_go(struct sandbox *sandbox);
+
+/* Has any scratch folder on the host removed, once its processes are gone. */
+void sandbox_wipe(const struct sandbox *sandbox);

@@ -4,6 +4,7 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/capability.h>
 #include <sys/fsuid.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -65,14 +66,31 @@ static int choose_identity(void)
 			 "map user and group 65534 as well");
 }
 
+/* Root that may not read other users' memory, as in a container, must be the program's user. */
+static int settle_on_host(void)
+{
+	cap_t held = cap_get_proc();
+	cap_flag_value_t may_read = CAP_CLEAR;
+
+	cap_get_flag(held, CAP_SYS_PTRACE, CAP_EFFECTIVE, &may_read);
+	cap_free(held);
+	if (on_host.changes && may_read == CAP_CLEAR) {
+		TRY(become_user(&on_host));
+		on_host.changes = false;
+	}
+	return site.boundary == BOUNDARY_LANDLOCK ? site_make_base(on_host.uid, on_host.gid) : 0;
+}
+
 int source_start(const struct view *view)
 {
-	const uint64_t flags = CLONE_NEWNS | CLONE_NEWPID;
+	const uint64_t flags = site_is_direct() ? 0 : CLONE_NEWNS | CLONE_NEWPID;
 	auto_close int pidfd = -1;
 	int pair[2];
 	char path[32];
 
 	TRY(choose_identity());
+	if (site_is_direct())
+		TRY(settle_on_host());
 	if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, pair) < 0)
 		return fail_errno("launcher: make a socket pair");
 	channel = pair[0];
@@ -83,7 +101,9 @@ int source_start(const struct view *view)
 	/* Root keeps its rights over the host's mounts where it has them; others need a namespace.
 	 */
 	inner.can_idmap = true;
-	spawner = on_host.changes ? clone_process(flags, -1, &pidfd) : -1;
+	spawner = on_host.changes || site_is_direct() ? clone_process(flags, -1, &pidfd) : -1;
+	if (spawner < 0 && site_is_direct())
+		return fail_errno("launcher: start the spawner");
 	if (spawner < 0) {
 		inner = (struct identity){ SANDBOX_ID, SANDBOX_ID, on_host.changes, false };
 		spawner = clone_process(flags | CLONE_NEWUSER, -1, &pidfd);
@@ -128,9 +148,11 @@ void source_stop(void)
 {
 	if (spawner <= 0)
 		return;
-	/* Closing the socket is enough where root lacks CAP_KILL. */
+	/* Closing the socket is enough where root lacks CAP_KILL, and lets a direct spawner clean
+	 * up. */
 	watch_stop(&watch);
 	close_fd(&channel);
-	kill(spawner, SIGKILL);
+	if (!site_is_direct())
+		kill(spawner, SIGKILL);
 	waitpid(spawner, NULL, 0);
 }

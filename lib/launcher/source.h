@@ -9,7 +9,7 @@ int source_start(const struct view *view);
 /* Waits until it serves. From then on `on_death` is called if it ends. */
 int source_await(void (*on_death)(void *owner));
 
-/* Takes a CONTROL_SPAWN. */
+/* Takes a CONTROL_SPAWN or a CONTROL_WIPE. */
 int source_request(const struct control *request);
 
 /* Makes the supervisor create files as the program's user, or as itself again. */

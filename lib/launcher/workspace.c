@@ -105,8 +105,8 @@ static void link_beside_script(const struct workspace *space, const char *name)
 	char target[PATH_MAX];
 
 	if (space->code >= 0 &&
-	    path_format(target, WORK_PATH "/%.*s", (int)strcspn(name, "/"), name) == 0)
-		(void)!symlinkat(target, space->code, target + sizeof(WORK_PATH));
+	    path_format(target, "../work/%.*s", (int)strcspn(name, "/"), name) == 0)
+		(void)!symlinkat(target, space->code, strrchr(target, '/') + 1);
 }
 
 static int create_input(int work, char *name, mode_t mode)

@@ -4,7 +4,7 @@
 #include "util/cleanup.h"
 #include "util/error.h"
 
-const struct provider *const providers[] = { &native_provider, &brokered_provider,
+const struct provider *const providers[] = { &native_provider, &native_provider, &brokered_provider,
 					     &brokered_provider, &brokered_provider };
 
 #define OPTION(name) BIT(OPTION_##name)
@@ -20,10 +20,11 @@ static const struct support {
 	uint64_t lacks; /* bits by option id */
 } supports[] = {
 	{ "native", ENGINE },
-	{ "landlock", ENGINE | NETWORK | WARM },
-	{ "container", HOST_FILES | NETWORK | WARM | CGROUP },
+	{ "landlock", ENGINE | NETWORK | WARM | OPTION(DISK) | OPTION(WATCH_FILES) | OPTION(SPAWN) |
+			      OPTION(TRACE) },
+	{ "container", HOST_FILES | NETWORK | WARM | CGROUP | OPTION(TRACE) },
 	{ "microvm", HOST_FILES | NETWORK | CGROUP | OPTION(RUNTIME) },
-	{ "kubernetes", HOST_FILES | NETWORK | WARM | CGROUP },
+	{ "kubernetes", HOST_FILES | NETWORK | WARM | CGROUP | OPTION(TRACE) },
 };
 
 static bool asks_for(const struct policy *policy, enum option_id id)

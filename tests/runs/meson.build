@@ -3,6 +3,7 @@ for_every_user = [
   'containment',
   'files',
   'interpreters',
+  'landlock',
   'limits',
   'mounts',
   'ordinary',

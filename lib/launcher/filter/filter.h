@@ -1,4 +1,5 @@
-/* The seccomp programs, generated at build time from syscalls.c: one for each set of flags. */
+/* The seccomp programs, generated at build time from syscalls.c: one for each set of flags in use.
+ */
 #pragma once
 
 #include <linux/filter.h>
@@ -11,7 +12,13 @@ enum filter_flag {
 	FILTER_FILES = 1 << 1,
 	/* Stands alone: it may build sandboxes, and has no monitor. */
 	FILTER_TEMPLATE = 1 << 2,
-	FILTER_PROFILES,
+	/* It shares its PID namespace with processes that it must not touch. */
+	FILTER_SHARED_PIDS = 1 << 3,
+	/* It is on the host's file system, and in its other namespaces. */
+	FILTER_EXPOSED = 1 << 4,
+	/* This kernel's Landlock may not govern Unix sockets and truncation. */
+	FILTER_OLD_LANDLOCK = 1 << 5,
+	FILTER_NO_IP = 1 << 6,
 };
 
 #define FILTER_LENGTH_MAX 1024
@@ -20,11 +27,13 @@ enum filter_flag {
 #define FILTER_PASS UINT64_C(0x5b5ca1ab1ec0ffee)
 
 struct filter {
+	unsigned flags;
 	const struct sock_filter *code;
 	unsigned short length;
 };
 
-extern const struct filter filters[FILTER_PROFILES];
+/* Ends with a NULL code. */
+extern const struct filter filters[];
 
 /* The calls that a filter may stop for the monitor; ends with a NULL name. */
 extern const struct named_call {

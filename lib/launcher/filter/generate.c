@@ -16,6 +16,23 @@
 
 #define UNKNOWN SCMP_ACT_ERRNO(ENOSYS)
 
+#define ENCLOSED (FILTER_WATCHED | FILTER_SHARED_PIDS)
+#define EXPOSED (ENCLOSED | FILTER_EXPOSED | FILTER_NO_IP)
+
+static const unsigned profiles[] = {
+	0,
+	FILTER_FILES,
+	FILTER_WATCHED,
+	FILTER_WATCHED | FILTER_FILES,
+	FILTER_TEMPLATE,
+	EXPOSED,
+	EXPOSED | FILTER_OLD_LANDLOCK,
+	ENCLOSED,
+	ENCLOSED | FILTER_FILES,
+	ENCLOSED | FILTER_NO_IP,
+	ENCLOSED | FILTER_NO_IP | FILTER_FILES,
+};
+
 static void require(bool holds, const char *what)
 {
 	if (holds)
@@ -72,8 +89,8 @@ static size_t export(scmp_filter_ctx filter, struct sock_filter *code, size_t ro
 /* Nobody monitors a template: of the calls that others stop, it gets those on its allowlist. */
 static bool applies(const struct exception *rule, unsigned profile)
 {
-	if (profile == FILTER_TEMPLATE &&
-	    (rule->spares_template || rule->action == SCMP_ACT_NOTIFY))
+	if (rule->unless & profile ||
+	    (profile == FILTER_TEMPLATE && rule->action == SCMP_ACT_NOTIFY))
 		return false;
 	return (rule->profile & profile) == rule->profile;
 }
@@ -135,16 +152,16 @@ int main(void)
 	/* The kernel that builds this need not be able to run it. */
 	require(seccomp_api_set(5) == 0, "seccomp_api_set");
 	puts("#include \"launcher/filter/filter.h\"\nconst struct filter filters[] = {");
-	for (unsigned profile = 0; profile < FILTER_PROFILES; profile++) {
-		size_t length = compile(profile, code);
+	for (size_t n = 0; n < sizeof(profiles) / sizeof(*profiles); n++) {
+		size_t length = compile(profiles[n], code);
 
-		puts("{ (const struct sock_filter[]){");
+		printf("{ %u, (const struct sock_filter[]){\n", profiles[n]);
 		for (size_t i = 0; i < length; i++)
 			printf("{ %#x, %u, %u, %#x },\n", code[i].code, code[i].jt, code[i].jf,
 			       code[i].k);
 		printf("}, %zu },\n", length);
 	}
-	puts("};");
+	puts("{ 0 } };");
 	print_stopped_calls();
 	return fflush(stdout) != 0;
 }

@@ -2,12 +2,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/ioprio.h>
 #include <linux/netlink.h>
 #include <linux/sched.h>
 #include <linux/seccomp.h>
 #include <netinet/in.h>
 #include <stddef.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 
 #include "launcher/filter/filter.h"
@@ -77,6 +79,8 @@ const char allowed_for_template[] = "mount open_tree move_mount fsopen fsconfig 
 /* The monitor decides on both. It lets no forbidden call proceed. */
 #define FORBIDDEN SCMP_ACT_NOTIFY
 #define REPORTED SCMP_ACT_NOTIFY
+#define DENIED SCMP_ACT_ERRNO(EACCES)
+#define ABSENT SCMP_ACT_ERRNO(ENOSYS)
 #define NO_FAMILY SCMP_ACT_ERRNO(EAFNOSUPPORT)
 #define NO_PROTOCOL SCMP_ACT_ERRNO(EPROTONOSUPPORT)
 
@@ -86,6 +90,8 @@ const char allowed_for_template[] = "mount open_tree move_mount fsopen fsconfig 
 #define IS(argument, value) { argument, SCMP_CMP_MASKED_EQ, 0xffffffff, value }
 #define ABOVE(argument, value) { argument, SCMP_CMP_GT, value, 0 }
 #define NOT(argument, value) { argument, SCMP_CMP_NE, value, 0 }
+#define TRUNCATES_UNWRITABLE(argument, mode) \
+	{ argument, SCMP_CMP_MASKED_EQ, O_TRUNC | O_ACCMODE, O_TRUNC | (mode) }
 
 #define NO_SET_ID(names, mode, ...) \
 	{ names, REFUSED, { HAS(mode, S_ISUID), __VA_ARGS__ } }, \
@@ -114,12 +120,12 @@ const struct exception exceptions[] = {
 	  "renameat2", REPORTED, .profile = FILTER_FILES },
 
 	/* Once the monitor had gone, a listener of the program's own could let those proceed. */
-	{ "seccomp", REFUSED, { HAS(1, SECCOMP_FILTER_FLAG_NEW_LISTENER) }, .spares_template = true },
+	{ "seccomp", REFUSED, { HAS(1, SECCOMP_FILTER_FLAG_NEW_LISTENER) }, .unless = FILTER_TEMPLATE },
 
 	/* Calls that an unprivileged program may try, and expects to be refused. */
 	{ "process_vm_readv process_vm_writev pidfd_getfd kcmp perf_event_open userfaultfd "
 	  "syslog settimeofday clock_settime fanotify_init", REFUSED },
-	{ "sethostname setdomainname", REFUSED, .spares_template = true },
+	{ "sethostname setdomainname", REFUSED, .unless = FILTER_TEMPLATE },
 
 	/* Typing into a terminal, and loading its line disciplines. */
 	{ "ioctl", REFUSED, { IS(1, TIOCSTI) } },
@@ -142,17 +148,56 @@ const struct exception exceptions[] = {
 	FAMILY(IS(0, 3)), FAMILY(IS(0, 4)), FAMILY(IS(0, 5)), FAMILY(IS(0, 6)), FAMILY(IS(0, 7)),
 	FAMILY(IS(0, 8)), FAMILY(IS(0, 9)), FAMILY(IS(0, 11)), FAMILY(IS(0, 12)), FAMILY(IS(0, 13)),
 	FAMILY(IS(0, 14)), FAMILY(IS(0, 15)),
-	{ "socket", NO_PROTOCOL, { IS(0, AF_NETLINK), NOT(2, NETLINK_ROUTE) } },
-	{ "socket", NO_PROTOCOL, { IS(0, AF_INET), ABOVE(2, IPPROTO_UDP) } },
-	{ "socket", NO_PROTOCOL, { IS(0, AF_INET6), ABOVE(2, IPPROTO_UDP) } },
+	{ "socket", NO_PROTOCOL, { IS(0, AF_NETLINK), NOT(2, NETLINK_ROUTE) },
+	  .unless = FILTER_EXPOSED },
+	{ "socket", NO_PROTOCOL, { IS(0, AF_INET), ABOVE(2, IPPROTO_UDP) }, .unless = FILTER_NO_IP },
+	{ "socket", NO_PROTOCOL, { IS(0, AF_INET6), ABOVE(2, IPPROTO_UDP) }, .unless = FILTER_NO_IP },
 	/* Types past SOCK_DGRAM select SCTP, DCCP or packet sockets without naming a protocol. */
-	{ "socket", NO_PROTOCOL, { IS(0, AF_INET), HAS(1, 4) } },
-	{ "socket", NO_PROTOCOL, { IS(0, AF_INET), HAS(1, 8) } },
-	{ "socket", NO_PROTOCOL, { IS(0, AF_INET6), HAS(1, 4) } },
+	{ "socket", NO_PROTOCOL, { IS(0, AF_INET), HAS(1, 4) }, .unless = FILTER_NO_IP },
+	{ "socket", NO_PROTOCOL, { IS(0, AF_INET), HAS(1, 8) }, .unless = FILTER_NO_IP },
+	{ "socket", NO_PROTOCOL, { IS(0, AF_INET6), HAS(1, 4) }, .unless = FILTER_NO_IP },
 	{ "socketpair", NO_FAMILY, { NOT(0, AF_UNIX) } },
 
 	/* ENOSYS, on which programs fall back to files in /dev/shm. */
-	{ "memfd_create shmget msgget semget", SCMP_ACT_ERRNO(ENOSYS), .profile = FILTER_WATCHED },
+	{ "memfd_create shmget msgget semget", ABSENT, .profile = FILTER_WATCHED },
+
+	/* The supervisor checks whom these are aimed at. */
+	{ "kill", REPORTED, { NOT(3, FILTER_PASS) }, FILTER_SHARED_PIDS },
+	{ "tkill tgkill rt_sigqueueinfo rt_tgsigqueueinfo", REPORTED, .profile = FILTER_SHARED_PIDS },
+	{ "prlimit64 sched_setaffinity sched_setparam sched_setscheduler sched_setattr", REPORTED,
+	  { NOT(0, 0) }, FILTER_SHARED_PIDS },
+	{ "pidfd_open pidfd_send_signal", ABSENT, .profile = FILTER_SHARED_PIDS },
+	{ "setpriority ioprio_set", REFUSED, { NOT(1, 0) }, FILTER_SHARED_PIDS },
+	{ "setpriority", REFUSED, { IS(0, PRIO_USER) }, FILTER_SHARED_PIDS },
+	{ "ioprio_set", REFUSED, { IS(0, IOPRIO_WHO_USER) }, FILTER_SHARED_PIDS },
+	/* A file's owner, in this sense, gets its signals. */
+	{ "fcntl", REFUSED, { IS(1, F_SETOWN) }, FILTER_SHARED_PIDS },
+	{ "fcntl", REFUSED, { IS(1, F_SETOWN_EX) }, FILTER_SHARED_PIDS },
+	{ "ioctl", REFUSED, { IS(1, FIOSETOWN) }, FILTER_SHARED_PIDS },
+	{ "ioctl", REFUSED, { IS(1, SIOCSPGRP) }, FILTER_SHARED_PIDS },
+
+	{ "socket", DENIED, { IS(0, AF_INET) }, FILTER_NO_IP },
+	{ "socket", DENIED, { IS(0, AF_INET6) }, FILTER_NO_IP },
+
+	/* What Landlock leaves open on the host. The supervisor makes the first row's changes itself. */
+	{ "chmod fchmod fchmodat utimensat", REPORTED, .profile = FILTER_EXPOSED },
+	{ "chown fchown lchown fchownat utime utimes futimesat", REFUSED, .profile = FILTER_EXPOSED },
+	{ "getxattr lgetxattr listxattr llistxattr setxattr lsetxattr fsetxattr removexattr "
+	  "lremovexattr fremovexattr", SCMP_ACT_ERRNO(EOPNOTSUPP), .profile = FILTER_EXPOSED },
+	{ "shmat shmdt shmctl semop semtimedop semctl msgsnd msgrcv msgctl mq_open mq_unlink "
+	  "inotify_add_watch", ABSENT, .profile = FILTER_EXPOSED },
+	{ "socket", DENIED, { IS(0, AF_NETLINK) }, FILTER_EXPOSED },
+	{ "fcntl", REFUSED, { IS(1, F_SETLEASE) }, FILTER_EXPOSED },
+	/* File systems take a file's flags, and more, through an fd that is open for reading. */
+	{ "ioctl", SCMP_ACT_ERRNO(ENOTTY), { HAS(1, IOC_IN) }, FILTER_EXPOSED },
+	{ "socket", DENIED, { IS(0, AF_UNIX) }, FILTER_OLD_LANDLOCK },
+	/* A datagram socket can send to any name, even when it is one of a pair. */
+	{ "socketpair", DENIED, { IS(0, AF_UNIX), HAS(1, SOCK_DGRAM) }, FILTER_OLD_LANDLOCK },
+	{ "truncate", DENIED, .profile = FILTER_OLD_LANDLOCK },
+	{ "open", DENIED, { TRUNCATES_UNWRITABLE(1, O_RDONLY) }, FILTER_OLD_LANDLOCK },
+	{ "open", DENIED, { TRUNCATES_UNWRITABLE(1, O_ACCMODE) }, FILTER_OLD_LANDLOCK },
+	{ "openat", DENIED, { TRUNCATES_UNWRITABLE(2, O_RDONLY) }, FILTER_OLD_LANDLOCK },
+	{ "openat", DENIED, { TRUNCATES_UNWRITABLE(2, O_ACCMODE) }, FILTER_OLD_LANDLOCK },
 	{ 0 },
 };
 /* clang-format on */

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <seccomp.h>
-#include <stdbool.h>
 
 /*
  * An exception to the allowlist. It looks at registers only, never at memory behind a pointer.
@@ -13,7 +12,7 @@ struct exception {
 	uint32_t action;
 	struct scmp_arg_cmp when[2]; /* all must hold; unused ones are zeroes */
 	unsigned profile;	     /* it applies to the profiles that have all these flags */
-	bool spares_template;
+	unsigned unless;	     /* and none of these */
 };
 
 /* Groups of names separated by spaces; ends with NULL. Every other call gets ENOSYS. */

@@ -5,6 +5,7 @@
 #include <sys/random.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 #include "launcher/inside/inside.h"
@@ -13,6 +14,7 @@
 
 struct init {
 	int socket, children;
+	int orphans; /* in a direct sandbox, the list of its children */
 	struct secrets *secrets;
 	pid_t program[SLOT_COUNT];
 	bool last; /* the sandbox ends with its program */
@@ -50,21 +52,31 @@ static int set_up(struct init *init, const struct view *view, const struct ident
 
 	TRY(take_signals());
 	TRY(make_secrets(init));
-	TRY(sandbox_build(view, outer, spawn, &ready));
+	if (site_is_direct()) {
+		TRY(init->orphans = adopt_orphans());
+		TRY(direct_build(view, spawn[SPAWN_ID], ready.fd));
+	} else {
+		TRY(sandbox_build(view, outer, spawn, &ready));
+	}
 	TRY(control_expect(init->socket, CONTROL_SEAL, &request));
 	TRY(sandbox_seal(view, &request, init->secrets, &ready));
 	TRY(control_send(init->socket, &ready));
-	keep_only(init->socket);
+	/* The list was the first file to be opened, so it lies just above the socket. */
+	close_range(site_is_direct() ? init->orphans + 1 : init->socket + 1, ~0U, 0);
 	sigemptyset(&child);
 	sigaddset(&child, SIGCHLD);
 	init->children = signalfd(-1, &child, SFD_CLOEXEC);
 	return init->children < 0 ? fail_errno("init: watch for children") : 0;
 }
 
-static void end_the_rest(void)
+static void end_the_rest(const struct init *init)
 {
 	if (waitpid(-1, NULL, __WALL | WNOHANG) < 0)
 		return;
+	if (site_is_direct()) {
+		kill_descendants(init->orphans, init->secrets->pass);
+		return;
+	}
 	kill(-1, SIGKILL);
 	while (waitpid(-1, NULL, __WALL) >= 0)
 		continue;
@@ -77,7 +89,7 @@ static void report_end(struct init *init, int slot, int status)
 
 	init->program[slot] = 0;
 	if (init->last)
-		end_the_rest();
+		end_the_rest(init);
 	getrusage(RUSAGE_CHILDREN, &usage);
 
 	uint64_t cpu = (usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) * SECOND +
@@ -106,14 +118,17 @@ static bool obey(struct init *init)
 	struct control order;
 
 	/* Exiting tears the namespaces down, so it waits until the supervisor lets go. */
-	if (control_receive(init->socket, &order) < 0)
+	if (control_receive(init->socket, &order) < 0) {
+		end_the_rest(init);
 		_exit(0);
+	}
 
 	pid_t *program = &init->program[order.number[EXEC_SLOT] % SLOT_COUNT];
 
 	if (order.type == CONTROL_SIGNAL) {
-		if (*program && kill(-*program, order.number[1]) < 0)
-			kill(*program, order.number[1]);
+		if (*program &&
+		    syscall(SYS_kill, -*program, order.number[1], 0, init->secrets->pass) < 0)
+			syscall(SYS_kill, *program, order.number[1], 0, init->secrets->pass);
 		control_send(init->socket, &order);
 		return true;
 	}

@@ -7,6 +7,7 @@
 #include <sys/types.h>
 
 #include "launcher/control.h"
+#include "launcher/direct/site.h"
 #include "launcher/filter/filter.h"
 #include "launcher/view/view.h"
 
@@ -20,7 +21,7 @@ struct identity {
 
 /* What a program must not learn, in memory that a fork of init gets as zeroes. */
 struct secrets {
-	uint64_t pass; /* as its fourth argument, lets init's own execve go unreported */
+	uint64_t pass; /* as its fourth argument, lets init's own execve and kill go unreported */
 	struct sock_filter filter[FILTER_LENGTH_MAX];
 };
 
@@ -73,7 +74,15 @@ int sandbox_seal(const struct view *view, struct control *request, struct secret
 /* Obeys a CONTROL_EXEC. Gives the pid, or 0 in a forked interpreter. */
 pid_t launch(int socket, const struct control *order, const uint64_t *pass);
 
-/* Gives 1 if Landlock is now in force, or 0 if the kernel has no usable version of it. */
+/* Version 1 refuses every rename between folders, which ordinary programs need. */
+#define LANDLOCK_VERSION_MIN 2
+
+long landlock_version(void);
+
+/*
+ * Gives 1 if Landlock is now in force, or 0 if the kernel has no usable version of it. The working
+ * directory must be the sandbox's.
+ */
 int landlock_confine(const struct view *view);
 
 /* Lets this thread and its children execute only `program` and what lies at or below `paths`. */
@@ -81,3 +90,14 @@ int landlock_limit_exec(const char *program, char *const *paths);
 
 /* Sets this process's rlimits from the fields of a CONTROL_EXEC. */
 int rlimits_apply(const uint64_t *job);
+
+/* For a direct sandbox, in place of root_build and sandbox_build. */
+int direct_prepare(const struct view *view, const struct identity *identity);
+int direct_build(const struct view *view, uint64_t id, int *fd);
+
+/* Leaves root, with all its capabilities and groups. */
+int become_user(const struct identity *identity);
+
+/* Stands in for a PID namespace. The first gives the fd that the second takes. */
+int adopt_orphans(void);
+void kill_descendants(int children, uint64_t pass);

@@ -43,13 +43,40 @@ static int allow(int ruleset, const char *path, uint64_t access)
 	return 0;
 }
 
+/* On the host, what a sandbox's root would have shown. Its /proc holds every process's arguments.
+ */
+static int allow_on_host(int ruleset, const struct view *view, uint64_t handled)
+{
+	static const char *const facts[] = { "/proc/cpuinfo", "/proc/meminfo",
+					     "/proc/stat",    "/proc/loadavg",
+					     "/proc/uptime",  "/sys/devices/system/cpu/online" };
+	const uint64_t read_file = READ & ~LANDLOCK_ACCESS_FS_READ_DIR;
+
+	for (size_t i = 0; i < ARRAY_SIZE(facts); i++)
+		if (access(facts[i], R_OK) == 0)
+			TRY(allow(ruleset, facts[i], LANDLOCK_ACCESS_FS_READ_FILE));
+	for (const struct view_entry *entry = view->entry; entry < view->entry + view->count;
+	     entry++)
+		if (entry->kind >= ENTRY_COPY)
+			TRY(allow(ruleset, entry->source,
+				  entry->kind == ENTRY_DEVICE ? (read_file | OVERWRITE) & handled
+				  : entry->is_folder	      ? READ
+							      : read_file));
+	return allow(ruleset, "..", CHANGE & handled);
+}
+
+long landlock_version(void)
+{
+	return syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
+}
+
 int landlock_confine(const struct view *view)
 {
-	long abi = syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
+	bool exposed = site.boundary == BOUNDARY_LANDLOCK;
+	long abi = landlock_version();
 
-	/* Version 1 refuses every rename between folders, which ordinary programs need. */
-	if (abi < 2)
-		return 0;
+	if (abi < LANDLOCK_VERSION_MIN)
+		return exposed ? fail_with(EOPNOTSUPP, "landlock: this kernel lacks it") : 0;
 
 	/* RESOLVE_UNIX is granted nowhere, which leaves the sockets that the sandbox made itself.
 	 */
@@ -62,7 +89,9 @@ int landlock_confine(const struct view *view)
 
 	if (ruleset < 0)
 		return fail_errno("landlock: create a ruleset");
-	for (size_t i = 0; i < ARRAY_SIZE(fixed_rules); i++)
+	if (exposed)
+		TRY(allow_on_host(ruleset, view, handled.files));
+	for (size_t i = 0; !exposed && i < ARRAY_SIZE(fixed_rules); i++)
 		TRY(allow(ruleset, fixed_rules[i].path, fixed_rules[i].access & handled.files));
 	for (size_t i = view->first_chosen; i < view->count; i++) {
 		const struct view_entry *entry = &view->entry[i];

@@ -26,7 +26,7 @@ static char **split(char **text, char ***pointers, size_t count)
 	return list;
 }
 
-/* The channel takes the place of init's own socket. */
+/* The channel takes the place of init's own socket. A session of its own keeps signals apart. */
 static int leave_init(const struct control *order)
 {
 	sigset_t none;
@@ -34,7 +34,7 @@ static int leave_init(const struct control *order)
 	sigemptyset(&none);
 	if ((order->fd_count && dup2(order->fd[0], CHANNEL_FD) < 0) ||
 	    close_range(CHANNEL_FD + order->fd_count, ~0U, 0) < 0 ||
-	    (!(order->number[EXEC_FLAGS] & EXEC_IS_LAST) && setpgid(0, 0) < 0) ||
+	    ((site_is_direct() || !(order->number[EXEC_FLAGS] & EXEC_IS_LAST)) && setsid() < 0) ||
 	    sigprocmask(SIG_SETMASK, &none, NULL) < 0)
 		return fail_errno("init: set the program up");
 	return 0;

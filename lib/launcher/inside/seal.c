@@ -21,7 +21,8 @@ static int join_cgroup(struct control *request)
 			return fail_errno("cgroup: join");
 	control_close_fds(request);
 	/* A template's copies must be able to move to groups beside its own. */
-	if (request->number[0] != FILTER_TEMPLATE && unshare(CLONE_NEWCGROUP) < 0)
+	if (request->number[0] != FILTER_TEMPLATE && !site_is_direct() &&
+	    unshare(CLONE_NEWCGROUP) < 0)
 		return fail_errno("namespaces: create one for cgroups");
 	return 0;
 }
@@ -44,7 +45,9 @@ static int make_stdio(int *fd)
 
 static int drop_capabilities(void)
 {
-	for (cap_value_t capability = 0; capability < cap_max_bits(); capability++)
+	/* That takes a capability. Without it, no_new_privs makes the set harmless. */
+	for (cap_value_t capability = 0; !site_is_direct() && capability < cap_max_bits();
+	     capability++)
 		if (cap_drop_bound(capability) < 0)
 			return fail_errno("capabilities: empty the bounding set");
 
@@ -81,7 +84,11 @@ static int install_template_filter(const struct sock_fprog *program, int *listen
 
 static int install_filter(unsigned profile, struct secrets *secrets, int *listener)
 {
-	const struct filter *filter = &filters[profile % FILTER_PROFILES];
+	const struct filter *filter = filters;
+
+	while (filter->code && filter->flags != profile)
+		filter++;
+
 	struct sock_fprog program = { filter->length, secrets->filter };
 	const unsigned flags = SECCOMP_FILTER_FLAG_NEW_LISTENER;
 
@@ -118,7 +125,8 @@ int sandbox_seal(const struct view *view, struct control *request, struct secret
 	int landlock = request->number[0] == FILTER_TEMPLATE ? 0 : landlock_confine(view);
 
 	TRY(landlock);
-	ready->number[0] = BIT(LAYER_NAMESPACES) | BIT(LAYER_SECCOMP) | BIT(LAYER_RLIMITS) |
+	ready->number[0] = (site.boundary == BOUNDARY_LANDLOCK ? 0 : BIT(LAYER_NAMESPACES)) |
+			   BIT(LAYER_SECCOMP) | BIT(LAYER_RLIMITS) |
 			   (landlock ? BIT(LAYER_LANDLOCK) : 0);
 	return install_filter(request->number[0], secrets, &ready->fd[SANDBOX_LISTENER]);
 }

@@ -2,6 +2,7 @@
  * The spawner is PID 1 of a namespace that holds every sandbox of its launcher, so the kernel ends
  * them all when it exits. It never sees a job, so no init inherits one.
  */
+#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/capability.h>
@@ -12,6 +13,8 @@
 /* The cgroup namespace comes later, once init is in its group. */
 #define NAMESPACES                                                                                 \
 	(CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS)
+
+static int orphans = -1;
 
 /*
  * What is left lets it make user namespaces where only administrators may, clone into a cgroup
@@ -37,13 +40,26 @@ static int shed_capabilities(void)
 	return status;
 }
 
+/* Without a PID namespace, nothing goes by itself. */
+static _Noreturn void leave(void)
+{
+	if (site_is_direct()) {
+		signal(SIGCHLD, SIG_DFL);
+		kill_descendants(orphans, 0);
+	}
+	if (site.boundary == BOUNDARY_LANDLOCK)
+		wipe(AT_FDCWD, site.base);
+	_exit(0);
+}
+
 /* Gives false in a forked interpreter. */
 static bool spawn(const struct control *request, const struct view *view,
 		  const struct identity *identity)
 {
 	struct control born = { .type = CONTROL_BORN, .fd_count = 1 };
 	int socket = request->fd[0];
-	pid_t pid = clone_process(NAMESPACES, request->fd_count > 1 ? request->fd[1] : -1, born.fd);
+	pid_t pid = clone_process(site_is_direct() ? 0 : NAMESPACES,
+				  request->fd_count > 1 ? request->fd[1] : -1, born.fd);
 
 	if (pid == 0) {
 		init_main(socket, view, identity, request->number);
@@ -63,12 +79,14 @@ void spawner_serve(int socket, const struct view *view, const struct identity *i
 {
 	struct control request;
 
-	while (control_expect(socket, CONTROL_SPAWN, &request) == 0) {
-		if (!spawn(&request, view, identity))
+	while (control_receive(socket, &request) == 0) {
+		if (request.type == CONTROL_WIPE)
+			wipe(AT_FDCWD, request.text);
+		else if (!spawn(&request, view, identity))
 			return;
 		control_close_fds(&request);
 	}
-	_exit(0);
+	leave();
 }
 
 static int prepare(int socket, const struct view *view, const struct identity *identity)
@@ -76,8 +94,13 @@ static int prepare(int socket, const struct view *view, const struct identity *i
 	struct control mapped;
 
 	TRY(control_expect(socket, CONTROL_MAPPED, &mapped));
-	TRY(root_build(view, identity));
-	TRY(shed_capabilities());
+	if (site_is_direct()) {
+		TRY(orphans = adopt_orphans());
+		TRY(direct_prepare(view, identity));
+	} else {
+		TRY(root_build(view, identity));
+		TRY(shed_capabilities());
+	}
 	signal(SIGCHLD, SIG_IGN);
 	return control_send(socket, &(struct control){ .type = CONTROL_SERVING });
 }
@@ -88,8 +111,10 @@ void spawner_main(int socket, const struct view *view, const struct identity *id
 
 	int status = prepare(socket, view, identity);
 
-	if (status < 0)
-		control_fail(socket, status);
+	if (status < 0) {
+		control_report(socket, status);
+		leave();
+	}
 	spawner_serve(socket, view, identity);
 	_exit(1);
 }

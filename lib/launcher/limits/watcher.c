@@ -7,6 +7,7 @@
 #include <sys/param.h>
 #include <sys/vfs.h>
 
+#include "launcher/direct/direct.h"
 #include "launcher/limits/limits.h"
 #include "util/cleanup.h"
 #include "util/clock.h"
@@ -33,8 +34,10 @@ struct census {
 
 void each_process(int proc, void (*visit)(int process, int pid, void *context), void *context)
 {
-	auto_folder DIR *folder = list_folder(proc, ".");
+	auto_folder DIR *folder = site_is_direct() ? NULL : list_folder(proc, ".");
 
+	if (site_is_direct())
+		each_descendant(proc, visit, context);
 	for (struct dirent *item; folder && (item = readdir(folder));) {
 		long pid = strtol(item->d_name, NULL, 10);
 		auto_close int process =
@@ -160,7 +163,7 @@ static uint64_t total_cpu(struct group *group, struct census *census)
 
 static uint64_t take_census(struct group *group, bool exact)
 {
-	auto_close int init = openat(group->proc, "1", O_PATH | O_CLOEXEC);
+	auto_close int init = openat(group->proc, site_is_direct() ? "." : "1", O_PATH | O_CLOEXEC);
 	struct census census = { .exact = exact };
 	struct statfs scratch = { 0 };
 

@@ -13,6 +13,9 @@
 /* A judge gives this to let the kernel go on with the call, or else a negative errno. */
 #define CALL_PROCEED 0
 
+/* Or this, if the supervisor has done what the call asked for. */
+#define CALL_DONE 1
+
 struct call {
 	struct seccomp_notif notice; /* its pid is a thread's, as the supervisor sees it */
 	int listener;

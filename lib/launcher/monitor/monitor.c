@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 #include <sys/syscall.h>
 
+#include "launcher/direct/direct.h"
 #include "launcher/filter/filter.h"
 #include "launcher/monitor/events.h"
 #include "launcher/monitor/judges.h"
@@ -29,8 +30,10 @@ static int judge_forbidden(int number)
 
 static int judge(const struct monitor *monitor, const struct call *call)
 {
-	int number = call->notice.data.nr;
+	int number = call->notice.data.nr, answer;
 
+	if (site_is_direct() && direct_judge(monitor->sandbox, call, &answer))
+		return answer;
 	if (number == SYS_execve || number == SYS_execveat)
 		return judge_exec(call,
 				  monitor->spawn->in_force ? &monitor->spawn->permitted : NULL);
@@ -59,7 +62,7 @@ static void on_call(void *owner)
 
 	int error = judge(monitor, &call);
 	struct seccomp_notif_resp answer = { .id = call.notice.id,
-					     .error = error,
+					     .error = error == CALL_DONE ? 0 : error,
 					     .flags =
 						     error ? 0 : SECCOMP_USER_NOTIF_FLAG_CONTINUE };
 

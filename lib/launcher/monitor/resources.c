@@ -5,6 +5,7 @@
 #include <sys/param.h>
 #include <sys/vfs.h>
 
+#include "launcher/direct/site.h"
 #include "launcher/monitor/events.h"
 #include "util/cleanup.h"
 #include "util/clock.h"
@@ -56,7 +57,8 @@ static void add_process(int process, int pid, void *context)
 static struct reading take_reading(struct sandbox *sandbox)
 {
 	const int *folder = sandbox->group.folder;
-	auto_close int init = openat(sandbox->fd[SANDBOX_PROC], "1", O_PATH | O_CLOEXEC);
+	auto_close int init =
+		openat(sandbox->fd[SANDBOX_PROC], site_is_direct() ? "." : "1", O_PATH | O_CLOEXEC);
 	struct usage usage;
 	char peak[32];
 
@@ -123,7 +125,7 @@ static void look(struct resources *resources)
 	struct reading now = take_reading(resources->sandbox);
 	struct statfs scratch = { 0 };
 
-	fstatfs(resources->sandbox->fd[SANDBOX_SCRATCH], &scratch);
+	fstatfs(resources->sandbox->group.scratch, &scratch);
 	note_spikes(resources, &now);
 	note_approach(resources, NEAR_MEMORY, OPTION_MEMORY, now.memory);
 	note_approach(resources, NEAR_TASKS, OPTION_PROCESSES, now.tasks);

@@ -69,7 +69,7 @@ int freezer_find(const struct sandbox *sandbox)
 	auto_close int group = openat(parent, sandbox->group.name, O_PATH | O_CLOEXEC);
 
 	if (is_v2())
-		return openat(sandbox->group.birthplace, "cgroup.freeze", O_WRONLY | O_CLOEXEC);
+		return openat(sandbox->group.folder[0], "cgroup.freeze", O_WRONLY | O_CLOEXEC);
 	return openat(group, "freezer.state", O_RDWR | O_CLOEXEC);
 }
 
@@ -85,7 +85,7 @@ static bool is_frozen(const struct sandbox *sandbox, int freezer)
 
 	if (!is_v2())
 		return read_text(freezer, text, sizeof(text)) == 0 && starts_with(text, "FROZEN");
-	read_text_at(sandbox->group.birthplace, "cgroup.events", text, sizeof(text));
+	read_text_at(sandbox->group.folder[0], "cgroup.events", text, sizeof(text));
 	return text_field(text, "frozen ");
 }
 

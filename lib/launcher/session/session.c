@@ -6,6 +6,7 @@
 #include <sys/param.h>
 
 #include "launcher/capture.h"
+#include "launcher/direct/direct.h"
 #include "launcher/handle.h"
 #include "launcher/pool.h"
 #include "launcher/session/freezer.h"
@@ -62,7 +63,8 @@ static bool is_past_limits(void)
 	struct usage usage;
 
 	group_measure(&kept->group, &usage);
-	return usage.out_of_memory || usage.cpu >= policy_number(&handle.policy, OPTION_CPU_TIME);
+	return usage.out_of_memory || direct_is_overrun(kept) ||
+	       usage.cpu >= policy_number(&handle.policy, OPTION_CPU_TIME);
 }
 
 static void on_idle(void *owner)

@@ -1,0 +1,109 @@
+#include "launcher/direct/direct.h"
+
+#include <fcntl.h>
+
+#include "launcher/filter/filter.h"
+#include "launcher/handle.h"
+#include "launcher/inside/inside.h"
+#include "util/cleanup.h"
+#include "util/io.h"
+
+/* The first version that governs connections to Unix sockets. */
+#define LANDLOCK_WITH_SOCKETS 9
+
+static bool provider_is(const char *name)
+{
+	return equal(
+		options[OPTION_PROVIDER].choices[policy_number(&handle.policy, OPTION_PROVIDER)],
+		name);
+}
+
+/* Interpreters are the image's, found on its PATH, and the cgroups are the engine's. */
+static int open_enclosed(void)
+{
+	const char *search = getenv("PATH");
+
+	for (const struct language *language = languages; language < languages + LANGUAGE_COUNT;
+	     language++)
+		if (language->option >= 0 && !policy_has(&handle.policy, language->option))
+			TRY(policy_set(&handle.policy, language->option, language->program));
+	TRY(policy_set(&handle.policy, OPTION_CGROUP, "none"));
+	TRY(policy_set(&handle.policy, OPTION_PREPARE, "0"));
+	TRY(view_build(&handle.view, &handle.policy));
+	if (search)
+		handle.view.search_path = (char *)search;
+	return 0;
+}
+
+static int open_exposed(void)
+{
+	if (policy_number(&handle.policy, OPTION_MONITOR) == MONITOR_STRICT)
+		return fail_with(EOPNOTSUPP,
+				 "monitor: the landlock provider cannot watch files, as strict "
+				 "does; choose enforce, or another `provider`");
+	if (landlock_version() < LANDLOCK_VERSION_MIN)
+		return fail_with(EOPNOTSUPP,
+				 "provider: landlock needs Linux 5.19 or later, booted with "
+				 "landlock in its lsm= list, and its system calls allowed");
+	TRY(view_build(&handle.view, &handle.policy));
+	for (size_t i = handle.view.first_chosen; i < handle.view.count; i++)
+		if (entry_is_mount(&handle.view.entry[i]) && !handle.view.entry[i].in_place)
+			return fail_with(EOPNOTSUPP,
+					 "provider: landlock cannot show %s under another name; "
+					 "drop the :AS, or use native",
+					 handle.view.entry[i].source);
+	return 0;
+}
+
+int direct_open(bool enclosed)
+{
+	site.boundary = enclosed		  ? BOUNDARY_ENGINE
+			: provider_is("landlock") ? BOUNDARY_LANDLOCK
+						  : BOUNDARY_NAMESPACES;
+	if (!site_is_direct())
+		return view_build(&handle.view, &handle.policy);
+	return enclosed ? open_enclosed() : open_exposed();
+}
+
+unsigned direct_filter_flags(void)
+{
+	const unsigned always = FILTER_WATCHED | FILTER_SHARED_PIDS;
+
+	if (site.boundary == BOUNDARY_LANDLOCK)
+		return always | FILTER_EXPOSED | FILTER_NO_IP |
+		       (landlock_version() < LANDLOCK_WITH_SOCKETS ? FILTER_OLD_LANDLOCK : 0);
+	/* Some clusters ignore network policies. */
+	return site_is_direct() ? always | (provider_is("kubernetes") ? FILTER_NO_IP : 0) : 0;
+}
+
+uint64_t direct_process_allowance(uint64_t processes)
+{
+	char text[128];
+
+	if (!site_is_direct())
+		return processes;
+	read_text_at(AT_FDCWD, "/proc/loadavg", text, sizeof(text));
+
+	/* The machine's total, with as much again for what its user starts during the run. */
+	const char *total = strchr(text, '/');
+
+	return 2 * (processes + (total ? strtoull(total + 1, NULL, 10) : 0));
+}
+
+static void count_threads(int process, int pid, void *context)
+{
+	char status[4096];
+
+	(void)pid;
+	read_text_at(process, "status", status, sizeof(status));
+	*(uint64_t *)context += text_field(status, "Threads:");
+}
+
+bool direct_is_overrun(const struct sandbox *sandbox)
+{
+	uint64_t tasks = 0;
+
+	if (site_is_direct() && limits_limiter()->layer == LAYER_WATCHER)
+		each_descendant(sandbox->fd[SANDBOX_PROC], count_threads, &tasks);
+	return tasks > sandbox->group.limits.processes;
+}

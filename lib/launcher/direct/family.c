@@ -1,0 +1,100 @@
+/* Finds a direct sandbox's processes among the host's: they are its init's descendants. */
+#include <fcntl.h>
+#include <stdio.h>
+
+#include "launcher/direct/direct.h"
+#include "util/cleanup.h"
+#include "util/io.h"
+
+/* A walk of processes that keep forking must end somewhere. */
+#define FAMILY_MAX 100000
+
+static int open_process(long pid)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%ld", pid);
+	return open(path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+}
+
+static long status_field(int process, const char *key)
+{
+	char status[512];
+
+	read_text_at(process, "status", status, sizeof(status));
+	return (long)text_field(status, key);
+}
+
+static bool descends(long ancestor, int process)
+{
+	long parent = status_field(process, "PPid:");
+
+	for (int depth = 0; parent > 1 && parent != ancestor && depth < FAMILY_MAX; depth++) {
+		auto_close int above = open_process(parent);
+
+		parent = status_field(above, "PPid:");
+	}
+	return parent > 1 && parent == ancestor;
+}
+
+/* It looks twice, since a parent that ends during the walk breaks the chain for a moment. */
+bool is_descendant(int init, long pid)
+{
+	auto_close int process = open_process(pid);
+	long ancestor = status_field(init, "Pid:");
+
+	for (int attempt = 0; attempt < 2; attempt++)
+		if (descends(ancestor, process))
+			return true;
+	return false;
+}
+
+/* Each thread has children of its own. */
+static void add_children(int process, struct buffer *pids)
+{
+	static char list[64 * 1024];
+	auto_folder DIR *threads = list_folder(process, "task");
+	char path[NAME_MAX + 16];
+
+	for (struct dirent *thread; threads && (thread = readdir(threads));) {
+		snprintf(path, sizeof(path), "%s/children", thread->d_name);
+		read_text_at(dirfd(threads), path, list, sizeof(list));
+		for (char *at = list; *at;) {
+			long pid = strtol(at, &at, 10);
+
+			if (pid <= 0 || *at != ' ')
+				break;
+			buffer_append(pids, &pid, sizeof(pid));
+		}
+	}
+}
+
+static int by_value(const void *left, const void *right)
+{
+	return (int)(*(const long *)left - *(const long *)right);
+}
+
+void each_descendant(int init, void (*visit)(int process, int pid, void *context), void *context)
+{
+	auto_buffer struct buffer found = { 0 };
+	long ancestor = status_field(init, "Pid:");
+	size_t count = 0;
+
+	add_children(init, &found);
+	for (; count < found.size / sizeof(long) && count < FAMILY_MAX; count++) {
+		auto_close int process = open_process(((long *)found.data)[count]);
+
+		add_children(process, &found);
+	}
+	if (!count)
+		return;
+	qsort(found.data, count, sizeof(long), by_value);
+
+	/* A pid may have passed to a stranger by now. The fd, once checked, cannot. */
+	for (const long *pid = (long *)found.data; count--; pid++) {
+		auto_close int process = count && pid[1] == *pid ? -1 : open_process(*pid);
+
+		if (process >= 0 && descends(ancestor, process))
+			visit(process, (int)*pid, context);
+	}
+}

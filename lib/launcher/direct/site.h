@@ -1,0 +1,36 @@
+/*
+ * Where sandboxes stand. A direct one has no namespaces of its own: it is fenced in on the host by
+ * Landlock, or a container engine has enclosed this whole launcher.
+ */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "util/buffer.h"
+
+enum boundary {
+	BOUNDARY_NAMESPACES,
+	BOUNDARY_LANDLOCK,
+	BOUNDARY_ENGINE
+};
+
+/* Set before the spawner's fork, and never changed. */
+extern struct site {
+	enum boundary boundary;
+	char base[32]; /* under Landlock, holds a scratch folder for each sandbox */
+} site;
+
+static inline bool site_is_direct(void)
+{
+	return site.boundary != BOUNDARY_NAMESPACES;
+}
+
+/* Appends a text and a NUL, with SCRATCH_PATH and RUNTIME_PATH as that sandbox has them. */
+int site_translate(uint64_t sandbox, const char *text, struct buffer *into);
+
+/* Makes the base folder for this user, having removed those that dead launchers left. */
+int site_make_base(unsigned uid, unsigned gid);
+
+/* Removes a tree that may be hostile, and of any depth. Nothing may be running in it. */
+void wipe(int parent, const char *name);

@@ -1,0 +1,188 @@
+"""What provider `landlock` must close by itself. Every probe is aimed at this test's own fixtures."""
+
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import tempfile
+import time
+from pathlib import Path
+
+import pytest
+from command import PYTHON, SBX, printed, refusal, run, slow
+
+LANDLOCK = {"provider": "landlock"}
+
+pytestmark = pytest.mark.skipif(
+    subprocess.run([SBX, "run", "--require=landlock", "--", "true"], input=b"").returncode != 0,
+    reason="this kernel has no Landlock",
+)
+
+
+@pytest.fixture
+def host():
+    """A folder that anybody can reach, with a file and listening sockets, and a process."""
+    folder = Path(tempfile.mkdtemp())
+    folder.chmod(0o777)
+    (folder / "file").write_text("host")
+    (folder / "file").chmod(0o666)
+    with (
+        socket.socket(socket.AF_UNIX) as stream,
+        socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as datagram,
+        socket.socket(socket.AF_UNIX) as abstract,
+        socket.create_server(("127.0.0.1", 0)) as tcp,
+        subprocess.Popen(["sleep", "600"], start_new_session=True) as process,
+    ):
+        for each, name in (stream, "stream"), (datagram, "datagram"):
+            each.bind(str(folder / name))
+            (folder / name).chmod(0o777)
+        abstract.bind("\0" + folder.name)
+        stream.listen()
+        abstract.listen()
+        facts = f"D = {str(folder)!r}; F = D + '/file'; PID = {process.pid}; PORT = {tcp.getsockname()[1]}"
+        yield folder, facts
+        process.kill()
+    shutil.rmtree(folder)
+
+
+HIDDEN = {
+    "read": "open(F).read()",
+    "list": "os.listdir(D)",
+    "create": "open(D + '/new', 'w')",
+    "link": "os.link(F, 'linked')",
+    "cmdline": "open(f'/proc/{PID}/cmdline').read()",
+    "inotify": "assert libc.inotify_add_watch(libc.inotify_init(), D.encode(), 256) >= 0",
+}
+
+# These are tried with the folder shown read-only.
+SHOWN = {
+    "write": "open(F, 'a')",
+    "truncate": "os.truncate(F, 0)",
+    "truncate-by-open": "os.open(F, os.O_RDONLY | os.O_TRUNC)",
+    "chmod": "os.chmod(F, 0o600)",
+    "fchmod": "os.fchmod(os.open(F, 0), 0o600)",
+    "chmod-through-link": "os.symlink(F, 'link'); os.chmod('link', 0o600)",
+    "chmod-through-proc": "os.chmod(f'/proc/self/fd/{os.open(F, 0)}', 0o600)",
+    "chown": "os.chown(F, -1, os.getgid())",
+    "utime": "os.utime(F)",
+    "futimens": "os.utime(os.open(F, 0), (1, 1))",
+    "xattr": "os.setxattr(F, 'system.posix_acl_access', b'')",
+    "unix": "socket.socket(socket.AF_UNIX).connect(D + '/stream')",
+    "unix-pair": "socket.socketpair(type=socket.SOCK_DGRAM)[0].sendto(b'x', D + '/datagram')",
+    "abstract": "socket.socket(socket.AF_UNIX).connect('\\0' + os.path.basename(D))",
+    "tcp": "socket.create_connection(('127.0.0.1', PORT))",
+    "udp": "socket.socket(type=socket.SOCK_DGRAM)",
+    "signal": "os.kill(PID, 0)",
+    "signal-group": "os.killpg(PID, 0)",
+    "signal-parent": "os.kill(os.getppid(), 0)",
+    "signal-by-pidfd": "signal.pidfd_send_signal(os.open(f'/proc/{PID}', 0), 0)",
+    "signal-by-owner": "fcntl.fcntl(os.pipe()[0], fcntl.F_SETOWN, PID)",
+    "prlimit": "resource.prlimit(PID, resource.RLIMIT_CORE, (0, 0))",
+    "renice": "os.setpriority(os.PRIO_PROCESS, PID, 19)",
+    "affinity": "os.sched_setaffinity(PID, os.sched_getaffinity(0))",
+}
+
+IMPORTS = "import ctypes, fcntl, os, resource, signal, socket; libc = ctypes.CDLL(None)"
+
+
+@pytest.mark.parametrize("name", [*HIDDEN, *SHOWN])
+def test_probe_gets_through_only_without_the_sandbox(host, name):
+    folder, facts = host
+    code = f"{IMPORTS}\n{facts}\nprint('trying')\n{HIDDEN.get(name) or SHOWN[name]}"
+    shown = {"read": folder} if name in SHOWN else {}
+    before = (folder / "file").stat()
+    result = run(code, **LANDLOCK, **shown)
+    assert (result["stdout"], result["status"]) == ("trying\n", "error"), result
+    assert (folder / "file").stat().st_ctime_ns == before.st_ctime_ns
+    subprocess.run([PYTHON, "-c", code], cwd=folder, check=True, capture_output=True)
+
+
+def test_own_files_and_processes_are_the_programs_to_change(host):
+    folder, _ = host
+    code = f"""
+        echo 'echo ran' >a; chmod +x a; ./a; touch -d @5 a; cp -p a {folder}/b; stat -c '%a %Y' {folder}/b
+        mkdir d; tar cf - a | tar xf - -C d; stat -c '%a %Y' d/a; mktemp >/dev/null
+        sleep 99 & kill $!; wait $!; echo $?; timeout 0.1 sleep 99; echo $?
+    """
+    assert printed(code, "bash", write=folder, **LANDLOCK) == "ran\n755 5\n755 5\n143\n124\n"
+
+
+def is_running(marker):
+    def has_it(path):
+        try:
+            return marker.encode() in path.read_bytes()
+        except OSError:
+            return False
+
+    return any(map(has_it, Path("/proc").glob("[0-9]*/cmdline")))
+
+
+@pytest.fixture
+def marker():
+    return f"600.{int.from_bytes(os.urandom(4), 'big')}"
+
+
+@pytest.mark.parametrize(("ending", "outcome"), [("exit", "exited"), ("sleep 99", "timeout")])
+def test_nothing_outlives_the_run(marker, ending, outcome):
+    code = f"""
+        (setsid sleep {marker} &); pwd
+        mkdir -p $(printf 'd/%.0s' {{1..300}}) shut/in; touch shut/in/a; chmod 0 shut/in shut
+        {ending}
+    """
+    result = run(code, "bash", timeout=slow(2), **LANDLOCK)
+    assert result["outcome"] == outcome
+    assert not is_running(marker)
+    assert not Path(result["stdout"].strip()).parents[1].exists()
+
+
+@pytest.mark.parametrize("victim", ["host", "launcher"])
+def test_nothing_outlives_a_killed_host_or_launcher(marker, victim):
+    line = [
+        SBX,
+        "run",
+        "--provider=landlock",
+        "-l",
+        "sh",
+        "-c",
+        "read m; (setsid sleep $m &); pwd; sleep 99",
+    ]
+    with subprocess.Popen(line, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as sbx:
+        print(marker, file=sbx.stdin, flush=True)
+        base = Path(sbx.stdout.readline().strip()).parents[1]
+        assert base.exists()
+        launcher = int(Path(f"/proc/{sbx.pid}/task/{sbx.pid}/children").read_text())
+        os.kill(sbx.pid if victim == "host" else launcher, signal.SIGKILL)
+    deadline = time.monotonic() + slow(10)
+    while base.exists() or is_running(marker):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+
+
+def test_processes_are_bounded_without_a_cgroup():
+    code = "for i in {1..40}; do sleep 99 & done; wait"
+    result = run(code, "bash", processes=10, cgroup="none", **LANDLOCK)
+    assert result["outcome"] == "violation"
+    assert "processes: past the limit of 10" in result["message"]
+
+
+def test_result_says_what_is_weaker():
+    result = run("", **LANDLOCK)
+    assert "landlock" in result["isolation"]
+    assert "namespaces" not in result["isolation"]
+    assert "disk" in result["unenforced"]
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"warm": "on"},
+        {"disk": "1M"},
+        {"monitor": "strict"},
+        {"read": "/usr:/opt"},
+        {"require": "namespaces"},
+    ],
+    ids=str,
+)
+def test_what_it_cannot_enforce_is_refused(option):
+    assert "provider" in refusal(**LANDLOCK, **option)
