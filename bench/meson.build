@@ -4,3 +4,7 @@ foreach name : ['sanitize', 'schema']
     executable('bench-' + name, name + '.c', dependencies: [internal_dep, cc.find_library('m')]),
     timeout: 300)
 endforeach
+
+benchmark('runs',
+  executable('bench-runs', 'runs.c', 'race.c', dependencies: [sandbox_dep, dependency('threads')]),
+  args: sbx, timeout: 900)

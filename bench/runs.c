@@ -1,0 +1,262 @@
+/* Usage: bench-runs SBX [PART]... Times runs beside bubblewrap and the bare program. */
+#include <err.h>
+#include <pthread.h>
+#include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "race.h"
+
+#define TRUE "/bin/true"
+#define PYTHON "/usr/bin/python3"
+#define DEFAULTS ((const char *const[]){ NULL })
+#define GAP 20
+
+/* It has no filter, limits or result. */
+#define BUBBLEWRAP(...)                                                                            \
+	WORDS("/usr/bin/bwrap", "--unshare-all", "--unshare-user", "--die-with-parent",            \
+	      "--new-session", "--cap-drop", "ALL", "--ro-bind", "/usr", "/usr", "--ro-bind",      \
+	      "/etc/alternatives", "/etc/alternatives", "--symlink", "usr/bin", "/bin",            \
+	      "--symlink", "usr/lib", "/lib", "--symlink", "usr/lib64", "/lib64", "--proc",        \
+	      "/proc", "--dev", "/dev", "--tmpfs", "/tmp", __VA_ARGS__)
+
+static const char *sbx;
+
+static void start_up(void)
+{
+	const char *const *program = WORDS(TRUE), *const *unprepared = WORDS("prepare", "0");
+
+	race("/bin/true",
+	     (const struct entrant[]){
+		     { "bubblewrap", BUBBLEWRAP(TRUE) },
+		     { "bare", program, .gap_ms = GAP },
+		     { "back to back, prepare 0", program, .options = unprepared,
+		       .against = "bubblewrap", 0.65 },
+		     { "back to back, prepare 1", program, .options = DEFAULTS,
+		       .against = "bubblewrap" },
+		     { "sandbox ready, 20 ms apart", program, .options = DEFAULTS, .gap_ms = GAP,
+		       "bare", 1.5 },
+		     { "sbx run, the whole process", WORDS(sbx, "run", "--", TRUE),
+		       .against = "bubblewrap", 0.9 },
+		     { "create, run, destroy", program, .options = unprepared, true,
+		       .against = "bubblewrap" },
+		     { "the same from a 1 GiB host", program, .options = unprepared, true, true,
+		       .against = "create, run, destroy", 1.1 },
+		     { "landlock, back to back", program,
+		       .options = WORDS("provider", "landlock", "prepare", "0"),
+		       .against = "back to back, prepare 0", 1 },
+		     { 0 },
+	     },
+	     15, 15);
+}
+
+static void warm(void)
+{
+	const char *sum = "print(1+2)", *log = "console.log(3)";
+	const char *frame = "import pandas as pd\n"
+			    "t = pd.DataFrame({'k': ['a', 'b', 'a'], 'v': [1, 2, 3]})\n"
+			    "print(t.groupby('k').v.sum().to_dict())";
+	const char *const *on = WORDS("warm", "on");
+
+	race("print(1+2)",
+	     (const struct entrant[]){
+		     { "bare", WORDS(PYTHON, "-c", sum) },
+		     { "bubblewrap", BUBBLEWRAP(PYTHON, "-c", sum), .against = "bare" },
+		     { "cold, 20 ms apart", NULL, "python", sum, DEFAULTS, .gap_ms = GAP, "bare" },
+		     { "warm, 20 ms apart", NULL, "python", sum, on, .gap_ms = GAP, "bare", 0.12 },
+		     { "warm, back to back", NULL, "python", sum, on, .against = "bare", 0.3 },
+		     { "a session's cell", NULL, "python", sum, WORDS("session", "on"),
+		       .against = "bare", 0.03 },
+		     { 0 },
+	     },
+	     9, 15);
+	race("A small pandas script",
+	     (const struct entrant[]){
+		     { "bare", WORDS(PYTHON, "-c", frame) },
+		     { "preloaded, back to back", NULL, "python", frame,
+		       WORDS("warm", "on", "preload", "pandas"), .against = "bare", 0.05 },
+		     { 0 },
+	     },
+	     5, 6);
+	race("console.log(3)",
+	     (const struct entrant[]){
+		     { "bare", WORDS("/usr/bin/node", "-e", log) },
+		     { "warm and ready", NULL, "javascript", log, on, .gap_ms = 200, "bare", 0.3 },
+		     { 0 },
+	     },
+	     5, 5);
+}
+
+/* Bubblewrap stands for the same work in a tmpfs with neither a filter nor a monitor. */
+static void slowdown_of(const char *title, const char *code, int rounds)
+{
+	race(title,
+	     (const struct entrant[]){
+		     { "bubblewrap", BUBBLEWRAP("--chdir", "/tmp", PYTHON, "-c", code) },
+		     { "defaults", NULL, "python", code, DEFAULTS, .against = "bubblewrap" },
+		     { "watch-files", NULL, "python", code, WORDS("watch-files", "on"),
+		       .against = "defaults" },
+		     { 0 },
+	     },
+	     rounds, 1);
+}
+
+static void slowdown(void)
+{
+	const char *const *spin = WORDS(PYTHON, "-c", "sum(i * i for i in range(5_000_000))");
+	const char *const *calls =
+		WORDS("/bin/dd", "if=/dev/zero", "of=/dev/null", "bs=1", "count=1M", "status=none");
+
+	race("CPU-bound",
+	     (const struct entrant[]){ { "bare", spin },
+				       { "defaults", spin, .options = DEFAULTS, .against = "bare" },
+				       { 0 } },
+	     9, 1);
+	race("Two million system calls",
+	     (const struct entrant[]){
+		     { "bare", calls },
+		     { "defaults", calls, .options = DEFAULTS, .against = "bare" },
+		     { 0 } },
+	     9, 1);
+	slowdown_of("Importing pandas", "import pandas", 7);
+	slowdown_of(
+		"Writing 10,000 small files",
+		"for n in range(10_000):\n with open(f'/tmp/{n}', 'w') as file: file.write('x')",
+		7);
+}
+
+static atomic_int runs_done;
+static atomic_bool stopping;
+
+static void *keep_running(void *box)
+{
+	sbx_job_t *job = sbx_job_new_argv(WORDS(TRUE));
+
+	for (; !stopping; runs_done++)
+		run_checked(box, job);
+	sbx_job_free(job);
+	return NULL;
+}
+
+static void throughput(void)
+{
+	static const int counts[] = { 1, 2, 64 };
+	pthread_t thread[64];
+	sbx_t *box[64];
+
+	puts("Runs of /bin/true a second");
+	for (size_t n = 0; n < ARRAY_SIZE(counts); n++) {
+		for (int i = 0; i < counts[n]; i++)
+			box[i] = open_box(DEFAULTS);
+		stopping = false;
+		for (int i = 0; i < counts[n]; i++)
+			pthread_create(&thread[i], NULL, keep_running, box[i]);
+		rest_ms(1000);
+
+		double start = now_ms();
+
+		runs_done = 0;
+		rest_ms(3000);
+		printf("  %2d handles %9.0f\n", counts[n], runs_done * 1000 / (now_ms() - start));
+		stopping = true;
+		for (int i = 0; i < counts[n]; i++)
+			pthread_join(thread[i], NULL);
+		for (int i = 0; i < counts[n]; i++)
+			sbx_destroy(box[i]);
+	}
+}
+
+static FILE *open_proc(const char *format, int pid)
+{
+	char path[64];
+
+	snprintf(path, sizeof(path), format, pid, pid);
+
+	FILE *file = fopen(path, "re");
+
+	if (!file)
+		err(1, "%s", path);
+	return file;
+}
+
+/* Of a process's descendants, in MiB. */
+static double pss_below(int parent)
+{
+	FILE *children = open_proc("/proc/%d/task/%d/children", parent);
+	char word[64], line[256];
+	double total = 0;
+
+	while (fscanf(children, "%63s", word) == 1) {
+		int pid = (int)strtol(word, NULL, 10);
+		FILE *rollup = open_proc("/proc/%d/smaps_rollup", pid);
+
+		while (fgets(line, sizeof(line), rollup))
+			if (strncmp(line, "Pss:", 4) == 0)
+				total += strtod(line + 4, NULL) / 1024;
+		fclose(rollup);
+		total += pss_below(pid);
+	}
+	fclose(children);
+	return total;
+}
+
+static double idle_pss(const char *const *options)
+{
+	sbx_t *box = open_box(options);
+
+	rest_ms(1500);
+
+	double pss = pss_below(getpid());
+
+	sbx_destroy(box);
+	return pss;
+}
+
+static void print_memory(const char *name, double pss, double target)
+{
+	printf("  %-42s %9.2f MiB", name, pss);
+	print_verdict(pss, target);
+}
+
+static double pss_of_waiting(const char *module)
+{
+	return (idle_pss(WORDS("warm", "on", "preload", module, "prepare", "9")) -
+		idle_pss(WORDS("warm", "on", "preload", module))) /
+	       8;
+}
+
+static void memory(void)
+{
+	puts("Proportional set size");
+	print_memory("an idle handle with one sandbox ready", idle_pss(DEFAULTS), 3);
+	print_memory("each waiting warm sandbox", pss_of_waiting("os"), 4);
+	print_memory("the same with pandas preloaded", pss_of_waiting("pandas"), 4);
+}
+
+int main(int argc, char **argv)
+{
+	static const struct {
+		const char *name;
+		void (*run)(void);
+	} parts[] = {
+		{ "start", start_up },	      { "warm", warm },	    { "slowdown", slowdown },
+		{ "throughput", throughput }, { "memory", memory },
+	};
+	int ran = 0;
+
+	sbx = argv[1];
+	for (size_t i = 0; sbx && i < ARRAY_SIZE(parts); i++) {
+		bool wanted = argc == 2;
+
+		for (int n = 2; n < argc; n++)
+			wanted |= strcmp(argv[n], parts[i].name) == 0;
+		if (wanted)
+			parts[i].run();
+		ran += wanted;
+	}
+	if (!ran)
+		errx(2, "the parts are start, warm, slowdown, throughput and memory");
+	return 0;
+}
