@@ -14,6 +14,7 @@ add_project_arguments(
 add_project_link_arguments('-Wl,-z,relro,-z,now', language: 'c')
 if get_option('fuzz')
   add_project_arguments('-fsanitize=fuzzer-no-link', language: 'c')
+  add_project_link_arguments('-fsanitize=fuzzer-no-link', language: 'c')
 endif
 
 public_include = include_directories('include')

@@ -21,4 +21,5 @@ subdir('fuzz')
 if get_option('b_sanitize') == 'none' and not get_option('fuzz')
   subdir('examples')
   subdir('python')
+  subdir('resident')
 endif

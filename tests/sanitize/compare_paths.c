@@ -83,5 +83,6 @@ int main(void)
 		    !agrees_on_characters(path->copy))
 			return 1;
 	}
+	puts("compare-paths: 1 passed, 0 failed, 0 skipped");
 	return 0;
 }

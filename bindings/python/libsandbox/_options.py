@@ -117,7 +117,15 @@ def make_config(policy: AnyPath | None, given: Mapping[str, Value]) -> Owned:
     config = Owned(lib.sbx_config_new(), lib.sbx_config_free)
     if policy is not None:
         check(lib.sbx_config_load(config, c_string("policy", policy)))
-    if given.get("python") is None and not lib.sbx_config_get(config, b"python", 0):
+    provider = given.get("provider") or os.fsdecode(
+        lib.sbx_config_get(config, b"provider", 0) or b"native"
+    )
+    on_this_host = str(provider).strip().lower() in ("native", "landlock")
+    if (
+        on_this_host
+        and given.get("python") is None
+        and not lib.sbx_config_get(config, b"python", 0)
+    ):
         apply(lib.sbx_config_set, config, _calling_interpreter())
     apply(lib.sbx_config_set, config, given)
     return config
