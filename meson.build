@@ -24,7 +24,8 @@ pcre2 = dependency('libpcre2-8')
 subdir('lib')
 if get_option('wheel')
   # pip puts commands at no fixed distance from packages, so sbx carries the library inside itself.
-  sandbox_dep = declare_dependency(link_with: internal, include_directories: public_include)
+  sandbox_dep = declare_dependency(link_with: archive, dependencies: host_dependencies,
+    include_directories: public_include)
 endif
 subdir('tools')
 if get_option('wheel')

@@ -71,7 +71,7 @@ libsandbox = shared_library('sandbox', link_whole: internal, dependencies: host_
   version: meson.project_version(), install: true)
 sandbox_dep = declare_dependency(link_with: libsandbox, include_directories: public_include)
 
-custom_target('libsandbox.a', input: internal, output: 'libsandbox.a',
+archive = custom_target('libsandbox.a', input: internal, output: 'libsandbox.a',
   command: [find_program('util/archive.sh'), '@INPUT@', '@OUTPUT@', objcopy, find_program('ar'),
     cc.cmd_array()],
   install: true, install_dir: get_option('libdir'))

@@ -59,6 +59,8 @@ def check_installed(venv, clone):
     shutil.rmtree(clone)
     assert output(venv / "bin/python", "-c", CHECK) == f"{venv}\n"
     assert output(venv / "bin/sbx", "run", "-l", "python", "-c", "print(6 * 7)") == "42\n"
+    for binary in venv / "bin/sbx", *venv.glob("lib/**/libsandbox/*.so.0"), *venv.rglob("sbx-*"):
+        assert "PATH)" not in output("readelf", "--dynamic", binary)
 
 
 def test_from_a_clone(venv, clone):
