@@ -1,7 +1,11 @@
 #include "broker/backend.h"
+#include "broker/container/container.h"
 #include "util/error.h"
 
 static const struct backend *const backends[] = {
+#ifdef HAVE_RUNNER
+	&container_backend,
+#endif
 	NULL,
 };
 
@@ -12,6 +16,7 @@ const struct backend *backend_find(const char *name)
 			return *backend;
 	error_record(0,
 		     "provider: this libsandbox was built without %s; install libcurl's headers "
+		     "and the static libcap, "
 		     "and build it again with -Dcurl=enabled",
 		     name);
 	return NULL;

@@ -21,6 +21,20 @@ if libcurl.found()
   broker_args += '-DHAVE_CURL'
 endif
 
+if libcurl.found() and runner.found()
+  broker_sources += files(
+    'container/attach.c',
+    'container/container.c',
+    'container/engine.c',
+    'container/spec.c',
+  )
+  runner_image = custom_target('runner-image', input: runner, output: 'runner',
+    command: [objcopy, '--strip-all', '@INPUT@', '@OUTPUT@'])
+  broker_sources += custom_target('embedded-runner', input: runner_image, output: 'runner.c',
+    command: [embed_script, '@INPUT@'], capture: true)
+  broker_args += '-DHAVE_RUNNER'
+endif
+
 broker = executable('sbx-broker', broker_sources, c_args: broker_args,
   include_directories: includes, link_with: common, dependencies: broker_dependencies,
   install: true, install_dir: launcher_folder)

@@ -40,6 +40,7 @@ supervisor_sources = monitor_sources + network_sources + files(
   'host.c',
   'intake.c',
   'limits/cgroup2.c',
+  'limits/enclosed.c',
   'limits/limits.c',
   'limits/orphans.c',
   'limits/watcher.c',

@@ -93,11 +93,21 @@ static int store_script(const struct view_entry *entry, uint64_t id)
 		       : 0;
 }
 
+/* If the container runs out of memory, the kernel should pick a program and spare the runner. */
+static void volunteer_for_oom(void)
+{
+	/* Else its /proc files are root's. No program runs yet, and sealing undoes it. */
+	prctl(PR_SET_DUMPABLE, 1);
+	write_text_at(AT_FDCWD, "/proc/self/oom_score_adj", "1000");
+}
+
 int direct_build(const struct view *view, uint64_t id, int *fd)
 {
 	static const char *const folders[] = { "work", "home", "code", "tmp", "runtime" };
 	auto_buffer struct buffer scratch = { 0 };
 
+	if (site.boundary == BOUNDARY_ENGINE)
+		volunteer_for_oom();
 	TRY(site_translate(id, SCRATCH_PATH, &scratch));
 	if ((site.boundary == BOUNDARY_LANDLOCK && mkdir(scratch.data, 0700) < 0) ||
 	    chdir(scratch.data) < 0)

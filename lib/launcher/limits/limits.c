@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "launcher/direct/site.h"
 #include "util/cleanup.h"
 #include "util/error.h"
 #include "util/io.h"
@@ -28,6 +29,14 @@ int limits_open(const struct policy *policy)
 	const char *chosen = policy_text(policy, OPTION_CGROUP);
 	bool unified = cgroup2_is_mounted();
 
+	if (site.boundary == BOUNDARY_ENGINE) {
+		limiter = &enclosed_limiter;
+		controllers = enclosed_open(policy);
+		snprintf(shortfall, sizeof(shortfall),
+			 "the engine does not hold its containers to that limit; a rootless one "
+			 "needs cgroup v2, with cpu, memory and pids delegated to its user");
+		return 0;
+	}
 	if (chosen && strcasecmp(chosen, "none") == 0)
 		return 0;
 	if (chosen && unified && path_within(chosen, CGROUP_MOUNT))

@@ -89,9 +89,13 @@ void group_measure(struct group *group, struct usage *usage);
 int group_remove(struct group *group);
 
 /* For the limiters. An open function gives the controllers that it has, as bits by enum tree. */
-extern const struct limiter cgroup1_limiter, cgroup2_limiter, watcher_limiter;
+extern const struct limiter cgroup1_limiter, cgroup2_limiter, watcher_limiter, enclosed_limiter;
 int cgroup1_open(const char *chosen);
 int cgroup2_open(const char *chosen);
+
+/* In a container: the controllers that the engine holds to the policy, and the layer that makes. */
+unsigned enclosed_open(const struct policy *policy);
+uint64_t enclosed_layers(void);
 
 /* Marks this launcher's groups in a parent folder as alive, and removes those of dead ones. */
 int orphans_claim(int parent, int (*remove)(const char *name));

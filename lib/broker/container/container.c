@@ -1,0 +1,153 @@
+/* One container of Docker's or Podman's for each sandbox. */
+#include "broker/container/container.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "broker/container/attach.h"
+#include "broker/container/engine.h"
+#include "broker/container/spec.h"
+#include "util/cleanup.h"
+#include "util/clock.h"
+#include "util/embed.h"
+#include "util/error.h"
+#include "util/io.h"
+#include "util/path.h"
+
+#define IMAGE_NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-/:@"
+
+EMBEDDED(runner);
+
+static json_t *image;
+static char runner_path[PATH_MAX]; /* empty unless the file is there */
+static bool ordered;
+
+/* Every sandbox of the handle runs this image, even if its tag is moved. */
+static int open_container(const struct policy *policy)
+{
+	const char *name = policy_text(policy, OPTION_IMAGE);
+
+	if (!name)
+		return fail_with(EINVAL, "image: the container provider needs one, such as "
+					 "python:3.13-slim");
+	if (name[strspn(name, IMAGE_NAME_CHARACTERS)] || strstr(name, "..") || *name == '/')
+		return fail_with(EINVAL, "image: '%.200s' is not of the form NAME, NAME:TAG or ID",
+				 name);
+	TRY(engine_open());
+
+	int status = engine_ask("look up the image", &image, "GET", NULL, "/images/%s/json", name);
+
+	if (status == -ENOENT)
+		return fail_with(ENOENT,
+				 "image: the engine does not have %.300s; fetch it with `%s pull`",
+				 name, engine_is_podman() ? "podman" : "docker");
+	return status;
+}
+
+static int write_runner(const char *name)
+{
+	const char *given = getenv("TMPDIR"), *folder = given && *given == '/' ? given : "/tmp";
+	char path[PATH_MAX];
+
+	TRY(path_format(path, "%s/%s", folder, name));
+
+	auto_close int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0500);
+
+	if (fd >= 0)
+		memcpy(runner_path, path, sizeof(path));
+	if (fd < 0 || write_all(fd, embedded_runner, embedded_runner_end - embedded_runner) < 0 ||
+	    fchmod(fd, 0555) < 0)
+		return fail_errno("container: write the runner to %s, where TMPDIR points", folder);
+	return 0;
+}
+
+/* Once the container runs, its mount keeps the file. */
+static void unlink_runner(void)
+{
+	if (*runner_path)
+		unlink(runner_path);
+	*runner_path = '\0';
+}
+
+/* Podman takes a runtime from its own settings alone, and says nothing of one in a request. */
+static int check_runtime(const struct order *order)
+{
+	const char *wanted = policy_text(order->policy, OPTION_RUNTIME);
+	json_auto_t *facts = NULL;
+
+	if (!wanted || !engine_is_podman())
+		return 0;
+	TRY(engine_ask("inspect it", &facts, "GET", NULL, "/libpod/containers/%s/json",
+		       order->name));
+
+	const char *given = json_text(facts, "OCIRuntime");
+
+	if (equal(given, wanted) || equal(basename(given), wanted))
+		return 0;
+	return fail_with(
+		EOPNOTSUPP,
+		"runtime: Podman would use %s; start its service with `podman --runtime %s "
+		"system service`",
+		given, wanted);
+}
+
+static int create(const struct order *order)
+{
+	json_auto_t *spec = NULL;
+
+	TRY(write_runner(order->name));
+	TRY(spec_build(order->policy, image, runner_path, &spec));
+	ordered = true;
+	TRY(engine_ask("create it", NULL, "POST", spec, "/containers/create?name=%s", order->name));
+	return check_runtime(order);
+}
+
+/* The container may have been removed by now, but Docker remembers its events. */
+static bool ran_out_of_memory(const struct order *order)
+{
+	json_auto_t *event = NULL;
+
+	return !engine_is_podman() &&
+	       engine_ask("read its events", &event, "GET", NULL,
+			  "/events?since=1&until=%lld&filters="
+			  "%%7B%%22container%%22:[%%22%s%%22],%%22event%%22:[%%22oom%%22]%%7D",
+			  (long long)time(NULL) + 1, order->name) == 0 &&
+	       event;
+}
+
+static int serve(const struct order *order, struct ending *ending)
+{
+	TRY(create(order));
+	if (order_withdrawn(order, 0))
+		return 0;
+
+	auto_close int attached = engine_attach(order->name);
+
+	TRY(attached);
+	TRY(engine_ask("start it", NULL, "POST", NULL, "/containers/%s/start", order->name));
+	attach_pump(order->channel, attached, ending, unlink_runner);
+	/* A runner that ended after its verdict needs no explaining. */
+	if (!order_withdrawn(order, 100))
+		ending->out_of_memory = ran_out_of_memory(order);
+	return 0;
+}
+
+static void remove_container(const struct order *order)
+{
+	/* A conflict means that the engine is already removing it. */
+	if (ordered && engine_ask("remove it", NULL, "DELETE", NULL, "/containers/%s?force=1&v=1",
+				  order->name) == -EBUSY)
+		engine_ask("await its removal", NULL, "POST", NULL,
+			   "/containers/%s/wait?condition=removed", order->name);
+	unlink_runner();
+}
+
+const struct backend container_backend = {
+	.name = "container",
+	.layer = LAYER_CONTAINER,
+	.start_patience = 100 * SECOND,
+	.grace = 5 * SECOND,
+	.open = open_container,
+	.serve = serve,
+	.remove = remove_container,
+};

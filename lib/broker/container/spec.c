@@ -1,0 +1,117 @@
+#include "broker/container/spec.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "broker/http.h"
+#include "util/cleanup.h"
+#include "util/error.h"
+
+#define RUNNER_INSIDE "/sbx-runner"
+#define NOBODY "65534:65534"
+#define COVER "ro,size=4096"
+#define CPU_PERIOD 100000
+
+/* What the runner takes beside the program. It holds the program to the exact limits itself. */
+#define RUNNER_MEMORY (8 * 1024 * 1024)
+#define RUNNER_PROCESSES 4
+
+/* gVisor and Kata run a kernel, whose memory and threads the engine counts too. */
+#define KERNEL_MEMORY (64 * 1024 * 1024)
+#define KERNEL_THREADS 256
+
+static int set_text(json_t *object, const char *key, const char *text)
+{
+	return json_object_set_new(object, key, json_string(text)) == 0 ? 0 : fail_memory();
+}
+
+/* An image's VOLUME, and Podman's own /var/tmp, would be writable space that `disk` misses. */
+static int list_scratch(const struct policy *policy, const json_t *image, json_t *mounts)
+{
+	static const char *const writable[] = { "/sandbox", "/tmp" };
+	json_t *volumes = json_object_get(json_object_get(image, "Config"), "Volumes"), *unused;
+	uint64_t disk = policy_number(policy, OPTION_DISK);
+	const char *path;
+	char settings[128];
+
+	json_object_foreach(volumes, path, unused)
+		TRY(set_text(mounts, path, COVER));
+	TRY(set_text(mounts, "/var/tmp", COVER));
+	snprintf(settings, sizeof(settings), "rw,exec,nosuid,nodev,mode=1777,size=%" PRIu64, disk);
+	for (size_t i = 0; i < ARRAY_SIZE(writable); i++)
+		TRY(set_text(mounts, writable[i], settings));
+	return 0;
+}
+
+/* A quota, unlike NanoCpus, may be larger than the machine. */
+static json_t *build_limits(const struct policy *policy)
+{
+	bool has_kernel = policy_has(policy, OPTION_RUNTIME);
+	json_int_t memory = policy_number(policy, OPTION_MEMORY) + RUNNER_MEMORY +
+			    policy_number(policy, OPTION_OUTPUT) + (has_kernel ? KERNEL_MEMORY : 0);
+	json_int_t processes = policy_number(policy, OPTION_PROCESSES) + RUNNER_PROCESSES +
+			       (has_kernel ? KERNEL_THREADS : 0);
+	json_int_t quota = policy_number(policy, OPTION_CPUS) * CPU_PERIOD / 1000;
+
+	/* clang-format off */
+	return json_pack("{sI sI sI si sI sI}",
+		"Memory", memory,
+		"MemorySwap", memory,
+		"PidsLimit", processes,
+		"CpuPeriod", CPU_PERIOD,
+		"CpuQuota", quota,
+		"ShmSize", (json_int_t)policy_number(policy, OPTION_DISK));
+	/* clang-format on */
+}
+
+/*
+ * The runner ends with its stdin, so StdinOnce and AutoRemove take the container away even if no
+ * process of ours is left. A log would keep a copy of all output on the engine's disk.
+ */
+int spec_build(const struct policy *policy, const json_t *image, const char *runner, json_t **spec)
+{
+	json_auto_t *scratch = json_object(), *limits = build_limits(policy);
+	json_error_t error;
+
+	TRY(list_scratch(policy, image, scratch));
+	/* clang-format off */
+	json_auto_t *made = json_pack_ex(&error, 0,
+		"{ss s[s] s[s] ss ss ss ss s{ss} s{s[s]} sb sb sb sb sb"
+		" s{ss ss sb s[s] s[s] sb sb s{ss} sO s[{ss ss ss sb}] ss*}}",
+		"Image", json_text(image, "Id"),
+		"Entrypoint", RUNNER_INSIDE,
+		"Cmd", "--stdio",
+		"User", NOBODY,
+		"WorkingDir", "/",
+		"Hostname", "sandbox",
+		"StopSignal", "SIGKILL",
+		"Labels", "libsandbox", SBX_VERSION,
+		"Healthcheck", "Test", "NONE",
+		"OpenStdin", true,
+		"StdinOnce", true,
+		"AttachStdin", true,
+		"AttachStdout", true,
+		"AttachStderr", true,
+		"HostConfig",
+			"NetworkMode", "none",
+			"IpcMode", "private",
+			"ReadonlyRootfs", true,
+			"CapDrop", "ALL",
+			"SecurityOpt", "no-new-privileges",
+			"AutoRemove", true,
+			"Init", false,
+			"LogConfig", "Type", "none",
+			"Tmpfs", scratch,
+			"Mounts", "Type", "bind", "Source", runner, "Target", RUNNER_INSIDE,
+				"ReadOnly", true,
+			"Runtime", policy_text(policy, OPTION_RUNTIME));
+	/* clang-format on */
+
+	if (!made)
+		return fail_with(EINVAL, "container: cannot put `runtime` or TMPDIR into JSON: %s",
+				 error.text);
+	if (json_object_update(json_object_get(made, "HostConfig"), limits) < 0)
+		return fail_memory();
+	*spec = take_pointer(made);
+	return 0;
+}
