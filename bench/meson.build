@@ -8,3 +8,6 @@ endforeach
 benchmark('runs',
   executable('bench-runs', 'runs.c', 'race.c', dependencies: [sandbox_dep, dependency('threads')]),
   args: sbx, timeout: 900)
+
+# It needs an engine, so tests/providers/container starts it.
+executable('bench-providers', 'providers.c', 'race.c', dependencies: sandbox_dep)

@@ -1,0 +1,134 @@
+#!/usr/bin/python3
+"""Usage: engine.py (podman | podman-root | docker) COMMAND...
+
+Starts an engine in a temporary folder, gives it the test image, and runs the command with
+DOCKER_HOST and the conformance suite's variables set. The rootful engines alter the machine's
+cgroups, so they start only in the guest.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import image
+from engine_api import ask
+
+IMAGE = "localhost/sbx-test:1"
+NOBODY = 65534
+# Its processes and mounts end with the first, and it has no network to pull from.
+APART = ["unshare", "--net", "--pid", "--mount-proc", "--kill-child"]
+IN_GUEST = "sbx_guest=" in Path("/proc/cmdline").read_text()
+
+
+def podman(folder):
+    (folder / "containers.conf").write_text(
+        '[engine]\nruntime = "runc"\ncgroup_manager = "cgroupfs"\nevents_logger = "file"\n'
+        "[containers]\ndefault_ulimits = []\n"
+    )
+    return [
+        *["env", f"HOME={folder}", f"XDG_RUNTIME_DIR={folder}", f"TMPDIR={folder}"],
+        f"CONTAINERS_CONF={folder}/containers.conf",
+        *["podman", f"--root={folder}/data", f"--runroot={folder}/state"],
+        *["--storage-driver=overlay", "system", "service", "--time=0"],
+        f"unix://{folder}/engine.sock",
+    ]
+
+
+def rootless_podman(folder):
+    """Root runs it as nobody, with subordinate ids that only its own mount namespace shows."""
+    if os.geteuid() != 0:
+        return podman(folder)
+    os.chown(folder, NOBODY, NOBODY)
+    (folder / "ids").write_text(f"{NOBODY}:200000:65536\n")
+    script = 'mount --bind ids /etc/subuid && mount --bind ids /etc/subgid && "$@"'
+    as_nobody = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
+    return [*APART, "sh", "-c", script, "sh", *as_nobody, *podman(folder)]
+
+
+def docker(folder):
+    runtimes = {"runsc": {"path": shutil.which("runsc"), "runtimeArgs": ["--network=none"]}}
+    (folder / "daemon.json").write_text(json.dumps({"runtimes": runtimes}))
+    return [
+        *[
+            "dockerd",
+            "--bridge=none",
+            "--iptables=false",
+            "--exec-opt=native.cgroupdriver=cgroupfs",
+        ],
+        *[f"--config-file={folder}/daemon.json", f"--data-root={folder}/data"],
+        *[f"--exec-root={folder}/state", f"--pidfile={folder}/pid"],
+        f"--host=unix://{folder}/engine.sock",
+    ]
+
+
+ENGINES = {"podman": rootless_podman, "podman-root": podman, "docker": docker}
+
+
+def await_engine(service, log):
+    deadline = time.monotonic() + 600
+    while service.poll() is None and time.monotonic() < deadline:
+        try:
+            return ask("GET", "/_ping")
+        except OSError:
+            time.sleep(0.2)
+    sys.exit(f"engine: it did not start:\n{log.read_text()[-3000:]}")
+
+
+def load_image(folder):
+    """SBX_TEST_ROOTFS names one that was made before, which is far quicker for the guest."""
+    archive = Path(os.environ.get("SBX_TEST_ROOTFS", folder / "image.tar"))
+    if not archive.exists():
+        image.write(archive)
+    query = f"fromSrc=-&repo={IMAGE}&changes=VOLUME%20/volume&changes=ENV%20PATH=/usr/bin:/bin"
+    with archive.open("rb") as body:
+        size = {"Content-Length": archive.stat().st_size, "Content-Type": "application/x-tar"}
+        answer = ask("POST", f"/images/create?{query}", body, size)
+    assert b'"error"' not in answer, answer
+
+
+def main(kind, *command):
+    if kind != "podman" and not IN_GUEST:
+        sys.exit(f"engine: {kind} is started only in the guest; use tests/providers/container")
+    folder = Path(tempfile.mkdtemp(prefix="sbx-engine-"))
+    os.environ.update(
+        SBX_TEST_ENGINE=kind,
+        SBX_TEST_ENGINE_SOCKET=f"{folder}/engine.sock",
+        DOCKER_HOST=f"unix://{folder}/engine.sock",
+        SBX_TEST_IMAGE=IMAGE,
+        SBX_TEST_PROVIDER=f"--provider=container --image={IMAGE} "
+        + os.environ.get("SBX_TEST_PROVIDER", ""),
+        SBX_TEST_CENSUS=str(Path(__file__).resolve().with_name("engine_api.py")),
+    )
+    with (folder / "log").open("w") as log:
+        service = subprocess.Popen(
+            ENGINES[kind](folder), cwd=folder, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+        )
+    try:
+        await_engine(service, folder / "log")
+        load_image(folder)
+        return subprocess.call(command)
+    finally:
+        stop(service, folder)
+
+
+def stop(service, folder):
+    if service.args[0] == "unshare":
+        service.kill()
+    service.terminate()
+    service.wait()
+    if os.geteuid() != 0:
+        # Only in Podman's user namespace can the image's files be removed.
+        words = service.args[: service.args.index("system")]
+        subprocess.call([*words, "unshare", "rm", "-rf", folder / "data"])
+        for file in folder.rglob("pause.pid"):
+            os.kill(int(file.read_text()), 9)
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]) if len(sys.argv) > 2 else __doc__)

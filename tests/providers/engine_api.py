@@ -1,0 +1,28 @@
+#!/usr/bin/python3
+"""Asks the engine that engine.py started. As a command, lists the library's containers."""
+
+import http.client
+import json
+import os
+import socket
+
+
+def ask(method, path, body=None, headers=()):
+    connection = http.client.HTTPConnection("engine")
+    with socket.socket(socket.AF_UNIX) as connection.sock:
+        connection.sock.connect(os.environ["SBX_TEST_ENGINE_SOCKET"])
+        connection.request(method, path, body, dict(headers))
+        answer = connection.getresponse()
+        text = answer.read()
+    assert answer.status < 300, text
+    return text
+
+
+def containers():
+    listed = json.loads(ask("GET", "/containers/json?all=1"))
+    return [each["Id"] for each in listed if "libsandbox" in each["Labels"]]
+
+
+if __name__ == "__main__":
+    for each in containers():
+        print(each)

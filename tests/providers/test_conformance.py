@@ -1,0 +1,319 @@
+"""What holds for every provider. provider.py says how to choose one."""
+
+import errno
+import json
+import os
+import random
+import signal
+import socket
+import subprocess
+import threading
+import uuid
+
+import libsandbox
+import pytest
+from command import PYTHON, SBX, SHARED, slow
+from libsandbox import SandboxError
+from provider import (
+    FLAGS,
+    NAME,
+    OPTIONS,
+    census,
+    descendants,
+    documented,
+    eventually,
+    needs,
+    open_box,
+    processes,
+    run,
+    supports,
+)
+
+SPIN = "while True: pass"
+
+
+@pytest.fixture(scope="class")
+def box():
+    with open_box(prepare=1) as shared:
+        yield shared
+
+
+def skip_without(box, language):
+    try:
+        box.run("", language)
+    except SandboxError as error:
+        if error.errno != errno.ENOENT:
+            raise
+        pytest.skip(f"the image has no interpreter for {language}")
+
+
+class TestVerdicts:
+    def test_success_names_the_boundary(self, box):
+        result = box.run("import sys; print('out'); print('err', file=sys.stderr)")
+        assert (result.status, result.stdout, result.stderr) == ("success", "out\n", "err\n")
+        assert {"namespaces" if NAME == "native" else NAME, "seccomp"} <= set(result.isolation)
+        assert result.usage.wall_ms > 0 and result.usage.memory_bytes > 0
+
+    @pytest.mark.parametrize(
+        ("code", "outcome", "error", "exit_code"),
+        [
+            ("1 / 0", "exited", "ZeroDivisionError", 1),
+            ("raise SystemExit(137)", "exited", "ExitCode", 137),
+            ("import os; os.kill(os.getpid(), 9)", "signaled", "Signal", None),
+        ],
+    )
+    def test_ending(self, box, code, outcome, error, exit_code):
+        result = box.run(code)
+        assert (result.outcome, result.error, result.exit_code) == (outcome, error, exit_code)
+
+    def test_timeout_keeps_the_output(self, box):
+        result = box.run("echo begun; sleep 600", "bash", timeout=slow(1))
+        assert (result.outcome, result.stdout) == ("timeout", "begun\n")
+        assert result.stderr == "Sandbox execution timed out."
+
+    def test_output_streams_and_a_cancel_ends_the_run(self, box):
+        result = box.run("echo begun; sleep 600", "bash", on_output=lambda *_: box.cancel())
+        assert (result.outcome, result.stdout) == ("cancelled", "begun\n")
+
+    def test_command_takes_arguments_and_variables(self, box):
+        result = box.run(["sh", "-c", 'echo "$1 $WORD"', "sh", "a  b"], env={"WORD": "é"})
+        assert result.stdout == "a  b é\n"
+
+    def test_missing_command_is_an_error_and_the_handle_goes_on(self, box):
+        with pytest.raises(SandboxError, match="no-such-program"):
+            box.run(["no-such-program"])
+        assert box.run(["true"]).ok
+
+    def test_output_is_sanitized(self, box):
+        result = box.run(r"printf '\033[31mhunter2-hunter2'", "bash", secret="hunter2-hunter2")
+        assert result.raw_stdout == b"\033[31mhunter2-hunter2"
+        assert result.stdout and "hunter2" not in result.stdout and "\033" not in result.stdout
+
+    def test_javascript(self, box):
+        skip_without(box, "javascript")
+        result = box.run("console.log(6 * 7); null.x", "javascript")
+        assert (result.stdout, result.error) == ("42\n", "TypeError")
+
+
+class TestFiles:
+    def test_every_byte_travels_both_ways(self, box):
+        data = bytes(range(256)) + random.Random(1).randbytes(3 << 20)
+        result = box.run("cat in/a - >b", "bash", files={"in/a": data}, stdin=data)
+        assert list(result.files) == ["b"]
+        assert result.files["b"] == data + data
+
+    def test_files_come_back_after_a_timeout(self, box):
+        result = box.run("echo part >a; sleep 600", "bash", timeout=slow(1))
+        assert (result.outcome, dict(result.files)) == ("timeout", {"a": b"part\n"})
+
+    def test_links_do_not_come_back(self, box):
+        assert list(box.run("ln -s /etc/passwd link; echo >plain", "bash").files) == ["plain"]
+
+    def test_nothing_is_kept_for_the_next_run(self, box):
+        places = 'a ~/a "${TMPDIR:-/tmp}/a"'
+        assert box.run(f"touch {places}", "bash").ok
+        assert box.run(f"ls {places}", "bash").stdout == ""
+
+
+class TestLimits:
+    def test_memory(self, box):
+        code = "import time; block = b'x' * (96 << 20); time.sleep({})"
+        assert box.run(code.format(0)).ok
+        assert box.run(code.format(600), memory="48M").outcome == "memory_limit"
+
+    def test_cpu_time(self, box):
+        assert box.run(SPIN, cpu_time=0.3).outcome == "cpu_limit"
+
+    def test_processes(self, box):
+        code = "import subprocess as s, time; [s.Popen(['sleep', '600']) for _ in range(24)]"
+        assert box.run(code).ok
+        held = box.run(code + "; time.sleep(5)", processes=8)
+        assert not held.ok and held.outcome != "timeout"
+
+    @needs("disk")
+    def test_disk(self, box):
+        code = "head -c 3M /dev/zero >/tmp/a && head -c 3M /dev/zero >b && echo written; rm b"
+        assert box.run(code, "bash").stdout == "written\n"
+        assert box.run(code, "bash", disk="2M").stdout == ""
+
+    def test_output(self, box):
+        result = box.run("print('first', 'x' * 3_000_000, 'last')", output="4K")
+        assert result.truncated and len(result.raw_stdout) <= 4096
+        assert result.stdout.startswith("first") and result.stdout.endswith("last\n")
+
+
+@pytest.fixture
+def host(tmp_path, monkeypatch):
+    """A file, a variable, a server and a process of the host's, as Python's assignments."""
+    (tmp_path / "file").write_text("host")
+    monkeypatch.setenv("SBX_HOST_VARIABLE", "host")
+    with (
+        socket.create_server(("127.0.0.1", 0)) as server,
+        subprocess.Popen(["sleep", "601"]) as process,
+    ):
+        yield f"FILE = '{tmp_path}/file'; PORT = {server.getsockname()[1]}; PID = {process.pid}"
+        process.kill()
+
+
+PROBES = {
+    "read": "open(FILE).read()",
+    "write": "open(FILE, 'a')",
+    "variable": "os.environ['SBX_HOST_VARIABLE']",
+    "server": "socket.create_connection(('127.0.0.1', PORT), 5)",
+    "process": "assert '601' in open(f'/proc/{PID}/cmdline').read()",
+    "supervisor": "os.readlink(f'/proc/{os.getppid()}/fd/0')",
+    "system-call": "assert ctypes.CDLL(None).ptrace(0, 0, 0, 0) == 0",
+}
+
+
+class TestContainment:
+    @pytest.mark.parametrize("name", PROBES)
+    def test_probe_gets_through_only_without_the_sandbox(self, host, name):
+        code = f"import ctypes, os, socket; {host}; print('trying'); {PROBES[name]}"
+        result = run(code)
+        assert (result.stdout, result.status) == ("trying\n", "error")
+        subprocess.run([PYTHON, "-c", code], check=True, capture_output=True)
+
+    def test_no_privileges_and_no_way_to_any(self, box):
+        code = """if True:
+            import ctypes, os
+            libc, sets = ctypes.CDLL(None), (ctypes.c_uint32 * 6)()
+            libc.capget((ctypes.c_uint32 * 2)(0x20080522, 0), sets)
+            no_new_privs, seccomp = (libc.prctl(option, 0, 0, 0, 0) for option in (39, 21))
+            print(os.getuid() != 0, any(sets), no_new_privs, seccomp)
+        """
+        assert box.run(code).stdout == "True False 1 2\n"
+
+    def test_program_holds_only_its_three_streams(self, box):
+        code = "for fd in {0..64}; do { : >&$fd; } 2>/dev/null && echo $fd; done; true"
+        assert set(box.run(["bash", "-c", code]).stdout.split()) - {"10"} == {"0", "1", "2"}
+
+
+@needs("session")
+class TestSession:
+    def test_state_lasts_until_the_sandbox_is_lost(self):
+        with open_box(session=True, memory="96M") as box:
+            assert box.run("x = 6; open('a', 'w').write('7')").ok
+            assert box.run("x * int(open('a').read())").value == "42"
+            with pytest.raises(SandboxError, match="whole session"):
+                box.run("", memory="64M")
+            assert box.run(SPIN, timeout=slow(0.5)).outcome == "timeout"
+            assert box.run("x").value == "6"
+            lost = box.run("import time; block = b'x' * (160 << 20); time.sleep(600)")
+            assert (lost.outcome, lost.state_lost) == ("memory_limit", True)
+            after = box.run("x")
+            assert (after.error, after.state_lost) == ("NameError", False)
+
+
+class TestTeardown:
+    @pytest.mark.parametrize("ending", ["exit", signal.SIGTERM, signal.SIGKILL])
+    def test_nothing_outlives_the_host(self, ending):
+        before, marker = census(), f"600.{uuid.uuid4().int % 10**12}"
+        line = [SBX, "run", *FLAGS, "--prepare=1", f"--timeout={slow(60)}", "-l", "bash", "-c"]
+        code = f"sleep {marker} & echo begun; read"
+
+        def marked():
+            return {pid for pid, (_, words) in processes().items() if marker.encode() in words}
+
+        with subprocess.Popen([*line, code], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as sbx:
+            assert sbx.stdout.readline() == b"begun\n"
+            family = descendants(sbx.pid)
+            assert family and (census() - before or "SBX_TEST_CENSUS" not in os.environ)
+            if ending != "exit":
+                sbx.send_signal(ending)
+        eventually(lambda: not (family & processes().keys() or marked() or census() - before))
+
+    def test_closing_a_handle_ends_its_run_and_its_stock(self):
+        before, children = census(), descendants(os.getpid())
+        box = open_box(prepare=2)
+        closer = threading.Thread(target=box.close)
+        result = box.run("printf x; sleep 600", "bash", on_output=lambda *_: closer.start())
+        closer.join()
+        assert result.outcome == "cancelled"
+        eventually(lambda: descendants(os.getpid()) <= children and census() <= before)
+
+
+# Those that need nothing but Python, Bash and the core utilities.
+ORDINARY = [
+    "forty-threads-at-once",
+    "asyncio-woken-by-thread",
+    "sqlite-write-ahead-log",
+    "big-stdin-while-writing",
+    "abort-reports-sigabrt",
+    "orphans-are-reaped",
+    "utf8-split-across-writes",
+    "background-job-holds-pipes",
+    "dev-stdout-and-dev-fd",
+    "big-stdin-left-unread",
+]
+
+
+def ordinary_cases():
+    path = SHARED / "cases" / "ordinary.jsonl"
+    if not path.exists():
+        return [pytest.param(None, marks=pytest.mark.skip(reason="no shared test data"))]
+    cases = map(json.loads, path.read_text().splitlines())
+    return [pytest.param(case, id=case["name"]) for case in cases if case["name"] in ORDINARY]
+
+
+class TestOrdinaryPrograms:
+    @pytest.mark.parametrize("case", ordinary_cases())
+    def test_shared_case(self, box, case):
+        stdin = case.get("stdin", "") * case.get("stdin_repeat", 1)
+        result = box.run(case["code"], case["language"], stdin=stdin).to_dict()
+        result["files"] = [file["name"] for file in result["files"]]
+        assert {key: result[key] for key in case["expect"]} == case["expect"], result
+
+    def test_threads_and_children(self, box):
+        code = """if True:
+            import concurrent.futures, subprocess
+            def echo(n): return int(subprocess.check_output(f'echo {n} | cat', shell=True))
+            print(sum(concurrent.futures.ThreadPoolExecutor(4).map(echo, range(8))))
+        """
+        assert box.run(code).stdout == "28\n"
+
+
+# A value other than the default, for each option that some provider lacks.
+SAMPLES = {
+    "allow": "127.0.0.1:9",
+    "cgroup": "none",
+    "disk": "32M",
+    "image": "some-image",
+    "io-rate": "10M",
+    "max-connections": 5,
+    "max-network-bytes": "1M",
+    "preload": "json",
+    "read": "/usr/share",
+    "runtime": "some-runtime",
+    "spawn": "/usr/bin",
+    "trace": True,
+    "warm": True,
+    "watch-files": True,
+    "write": "/var/tmp",
+}
+# These need more of the host than the provider.
+UP_TO_THE_HOST = {"io-rate", "runtime", "trace"}
+
+
+class TestOptions:
+    @pytest.mark.parametrize("key", [key for key, has in documented().items() if not has])
+    def test_lacking_option_is_refused(self, key):
+        with pytest.raises(SandboxError, match=f"{key}: .*{NAME}") as refusal:
+            open_box(**{key: SAMPLES[key]})
+        assert refusal.value.errno == errno.EOPNOTSUPP
+
+    def test_supported_options_are_taken_together(self, tmp_path):
+        chosen = {key: value for key, value in SAMPLES.items() if key not in UP_TO_THE_HOST}
+        chosen = {key: value for key, value in chosen.items() if supports(key)}
+        chosen |= {"monitor": "strict" if "spawn" in chosen else "report", "memory": "300M"}
+        chosen |= {"processes": 50, "cpu-time": slow(50), "output": "2K", "max-files": 5}
+        chosen |= {"max-file-bytes": "1M", "env": "A=1", "audit-log": tmp_path / "log"}
+        chosen |= {"require": "namespaces" if NAME == "native" else NAME}
+        assert run("import os; print(os.environ['A'])", **chosen | OPTIONS).stdout == "1\n"
+
+    def test_table_names_real_options(self):
+        assert {key.replace("-", "_") for key in documented()} <= libsandbox.options().keys()
+        assert documented().keys() == SAMPLES.keys()
+
+    def test_lacking_option_may_be_set_to_its_default(self):
+        assert run("", warm=False, io_rate="none").ok

@@ -1,0 +1,153 @@
+"""The container provider against the real engine that tests/providers/container started."""
+
+import json
+import os
+import signal
+import subprocess
+
+import pytest
+from command import SBX, slow
+from engine_api import ask, containers
+from libsandbox import SandboxError
+from provider import FLAGS, descendants, eventually, open_box, run
+
+ENGINE = os.environ.get("SBX_TEST_ENGINE")
+# A rootless engine cannot use cgroup v1, nor a v2 tree that was not delegated to its user.
+ROOTFUL = ENGINE != "podman"
+
+pytestmark = pytest.mark.skipif(not ENGINE, reason="tests/providers/container starts an engine")
+
+
+@pytest.fixture(autouse=True)
+def nothing_is_left(tmp_path_factory, monkeypatch):
+    folder = tmp_path_factory.getbasetemp().parents[1] / f"sbx-test-{os.getpid()}"
+    folder.mkdir(mode=0o755)
+    monkeypatch.setenv("TMPDIR", str(folder))
+    yield
+    eventually(lambda: not containers())
+    folder.rmdir()
+
+
+def test_engine_was_asked_for_every_restriction():
+    with open_box(memory="100M", output="1M", processes=20):
+        (name,) = containers()
+        facts = json.loads(ask("GET", f"/containers/{name}/json"))
+    config, host = facts["Config"], facts["HostConfig"]
+    assert (config["User"], host["NetworkMode"]) == ("65534:65534", "none")
+    assert host["ReadonlyRootfs"] and host["AutoRemove"] and host["CapDrop"] and not host["CapAdd"]
+    assert host["SecurityOpt"] == ["no-new-privileges"] and host["LogConfig"]["Type"] == "none"
+    assert [mount["RW"] for mount in facts["Mounts"] if mount["Type"] != "tmpfs"] == [False]
+    if ROOTFUL:
+        assert (host["Memory"], host["MemorySwap"], host["PidsLimit"]) == (109 << 20, 109 << 20, 24)
+
+
+def test_program_sees_the_restrictions():
+    code = """if True:
+        import os, socket
+        status = dict(line.split(':\\t') for line in open('/proc/self/status'))
+        print(int(status['CapBnd'], 16), [name for _, name in socket.if_nameindex()])
+        print([os.statvfs(path).f_flag & os.ST_RDONLY for path in ('/open', '/volume', '/tmp')])
+    """
+    assert run(code).stdout == "0 ['lo']\n[1, 1, 0]\n"
+
+
+def test_loopback_and_shared_memory_work():
+    code = """if True:
+        import multiprocessing, socket
+        server = socket.create_server(('localhost', 0))
+        socket.create_connection(server.getsockname()).send(b'hello')
+        print(server.accept()[0].recv(5), multiprocessing.Pool(2).map(abs, [-1, -2]))
+    """
+    assert run(code).stdout == "b'hello' [1, 2]\n"
+
+
+@pytest.mark.skipif(not ROOTFUL, reason="this engine has no cgroups")
+def test_limits_that_the_kernel_holds_are_reported():
+    result = run("print(open('/sys/fs/cgroup/cpu.max').read())", cpus=0.5, require="cgroup")
+    assert result.stdout.split() == ["50000", "100000"]
+    assert "cgroup2" in result.isolation and result.unenforced == ()
+
+
+@pytest.mark.skipif(not ROOTFUL, reason="this engine has no cgroups")
+def test_memory_that_only_the_cgroup_sees_is_a_memory_limit():
+    code = """if True:
+        import mmap
+        block = mmap.mmap(-1, 128 << 20)
+        for start in range(0, len(block), 1 << 20):
+            block[start : start + (1 << 20)] = bytes(1 << 20)
+            block.madvise(mmap.MADV_DONTNEED, start, 1 << 20)
+    """
+    assert run(code, memory="200M").ok
+    assert run(code, memory="48M").outcome == "memory_limit"
+
+
+@pytest.mark.skipif(ROOTFUL, reason="this engine has cgroups")
+def test_limits_that_the_engine_ignores_are_not_claimed():
+    result = run("")
+    assert "watcher" in result.isolation and not {"cgroup1", "cgroup2"} & set(result.isolation)
+    assert result.unenforced == ("cpus",)
+    for asked in {"cpus": 0.5}, {"require": "cgroup"}:
+        with pytest.raises(SandboxError, match="the engine does not hold"):
+            open_box(**asked)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "head -c 60M /dev/zero >/tmp/a; head -c 60M /dev/zero >/dev/shm/a; sleep 600",
+        "cd /tmp; for ((i = 0; i < 100000; i++)); do : >$i; done; sleep 600",
+    ],
+)
+def test_scratch_files_count_as_memory(code):
+    assert run(code, "bash", memory="16M" if "for" in code else "96M").outcome == "memory_limit"
+
+
+def test_strict_monitor_limits_what_starts():
+    strict = {"monitor": "strict", "spawn": "ls"}
+    assert run("import subprocess; subprocess.run('ls')", **strict).ok
+    assert run("import subprocess; subprocess.run('id')", **strict).outcome == "violation"
+
+
+def test_missing_image():
+    with pytest.raises(SandboxError, match="does not have localhost/absent:1; fetch it"):
+        open_box(image="localhost/absent:1")
+
+
+def test_missing_interpreter():
+    with pytest.raises(SandboxError, match="python9"):
+        run("", python="python9")
+
+
+def test_runtime_is_used_or_refused():
+    assert run("", runtime="runc").ok
+    with pytest.raises(SandboxError, match="absent-runtime"):
+        open_box(runtime="absent-runtime")
+
+
+def test_container_that_is_killed_gives_a_verdict():
+    def kill(*_):
+        ask("POST", f"/containers/{containers()[0]}/kill")
+
+    with open_box() as box:
+        result = box.run("printf x; sleep 600", "bash", on_output=kill)
+        assert (result.outcome, result.signal, result.stdout) == ("signaled", 9, "x")
+        assert box.run("").ok
+
+
+def test_stock_is_kept_full():
+    with open_box(prepare=2) as box:
+        eventually(lambda: len(containers()) == 2)
+        first = set(containers())
+        assert box.run("").ok
+        eventually(lambda: len(now := set(containers())) == 2 and len(now & first) == 1)
+
+
+def test_container_goes_even_if_no_process_of_ours_is_left():
+    line = [SBX, "run", *FLAGS, f"--timeout={slow(600)}", "-l", "bash", "-c", "echo; sleep 6000"]
+    with subprocess.Popen(line, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as sbx:
+        sbx.stdout.readline()
+        assert containers()
+        family = [sbx.pid, *descendants(sbx.pid)]
+        for number in signal.SIGSTOP, signal.SIGKILL:
+            for pid in family:
+                os.kill(pid, number)
