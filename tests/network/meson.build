@@ -1,3 +1,16 @@
-test('network-rules',
-  executable('test-network-rules', 'rules.c', dependencies: [harness, internal_dep]),
-  suite: 'network', timeout: 300)
+foreach name : ['inspector', 'rules']
+  test('network-' + name,
+    executable('test-network-' + name, name + '.c',
+      dependencies: [harness, internal_dep, network_parsers_dep]),
+    suite: 'network', timeout: 300)
+endforeach
+
+# Each of these moves into a network namespace of its own before it does anything else.
+foreach name : ['clients', 'jobs', 'refusals']
+  test('network-' + name, pytest, args: [pytest_args, files('test_' + name + '.py')],
+    env: test_env + {
+      'PYTHONPATH': meson.project_source_root() / 'bindings' / 'python',
+      'LD_LIBRARY_PATH': meson.project_build_root() / 'lib',
+    },
+    depends: [libsandbox, sbx], suite: 'network', timeout: 300)
+endforeach

@@ -1,1 +1,16 @@
-network_sources = files('network.c')
+# These read what a program sends, and need nothing else of the launcher.
+network_parsers = files('dns.c', 'http.c', 'inspector.c', 'tls.c')
+network_parsers_dep = declare_dependency(sources: network_parsers)
+
+network_sources = network_parsers + files(
+  'address.c',
+  'datagrams.c',
+  'dialer.c',
+  'flow.c',
+  'gate.c',
+  'listeners.c',
+  'network.c',
+  'relay.c',
+  'resolver.c',
+  'visit.c',
+)

@@ -19,6 +19,12 @@ int network_open(struct network **network, const int *fd, size_t fd_count);
  */
 int network_serve(struct network *network, const struct policy *policy);
 
+/*
+ * For a job that has ended by itself: calls `done` once all that it wrote has been sent on, which
+ * may be at once, or after two seconds at the most. network_pause cancels that.
+ */
+void network_linger(struct network *network, void (*done)(void *owner), void *owner);
+
 /* Ends the job's service, if any, and fills in its share of `verdict`, by enum verdict_field. */
 void network_pause(struct network *network, uint64_t *verdict);
 

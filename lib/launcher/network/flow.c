@@ -1,0 +1,120 @@
+#include "launcher/network/flow.h"
+
+#include <fcntl.h>
+#include <sys/param.h>
+#include <sys/socket.h>
+
+#include "util/cleanup.h"
+#include "util/error.h"
+
+#define PIPE_SIZE (1024 * 1024)
+#define COPY_SIZE 16384
+
+/* For splicing, which spares both copies. All flows share it, as each leaves it empty. */
+static int conduit[2] = { -1, -1 };
+
+static bool open_conduit(void)
+{
+	if (conduit[0] < 0 && pipe2(conduit, O_NONBLOCK | O_CLOEXEC) == 0)
+		fcntl(conduit[0], F_SETPIPE_SZ, PIPE_SIZE);
+	return conduit[0] >= 0;
+}
+
+bool flow_is_backed_up(const struct flow *flow)
+{
+	return flow->state != FLOW_BROKEN && flow->pending.size > flow->inspector.held;
+}
+
+/* Gives the bytes that a call moved, and takes note if it failed for good. */
+static size_t moved(struct flow *flow, ssize_t result)
+{
+	if (result < 0 && errno != EAGAIN)
+		flow->state = FLOW_BROKEN;
+	return MAX(result, 0);
+}
+
+static void flush(struct flow *flow, int to)
+{
+	struct buffer *pending = &flow->pending;
+
+	if (flow_is_backed_up(flow))
+		buffer_drop(pending, moved(flow, send(to, pending->data,
+						      pending->size - flow->inspector.held, 0)));
+	if (!pending->size)
+		buffer_free(pending);
+}
+
+/* What the receiver has no room for is taken out of the pipe again. */
+static ssize_t splice_some(struct flow *flow, int from, int to, size_t most)
+{
+	struct buffer *pending = &flow->pending;
+	size_t size = moved(flow, splice(from, NULL, conduit[1], NULL, most, SPLICE_F_NONBLOCK));
+
+	if (!size)
+		return 0;
+
+	size_t left =
+		size - moved(flow, splice(conduit[0], NULL, to, NULL, size, SPLICE_F_NONBLOCK));
+
+	if (left && (buffer_reserve(pending, left) < 0 ||
+		     read(conduit[0], pending->data, left) != (ssize_t)left)) {
+		close_fd(&conduit[0]);
+		close_fd(&conduit[1]);
+		return fail_memory();
+	}
+	pending->size = left;
+	TRY(inspector_take(&flow->inspector, NULL, size));
+	return size;
+}
+
+/* Spliced pages can still be changed by their sender, so whatever is inspected is a copy. */
+static ssize_t copy_some(struct flow *flow, int from, size_t most)
+{
+	char data[COPY_SIZE];
+	ssize_t size = recv(from, data, most ? MIN(most, sizeof(data)) : 1, most ? 0 : MSG_PEEK);
+
+	if (size == 0) {
+		flow->state = FLOW_ENDING;
+		return inspector_end(&flow->inspector);
+	}
+	if (!moved(flow, size))
+		return 0;
+	if (!most)
+		return fail_with(EDQUOT, "past max-network-bytes");
+	TRY(inspector_take(&flow->inspector, data, size));
+	TRY(buffer_append(&flow->pending, data, size));
+	return size;
+}
+
+/* A splice that moves nothing may have met the end or an urgent byte, which recv tells apart. */
+static ssize_t read_some(struct flow *flow, int from, int to, size_t most)
+{
+	size_t unseen = MIN(most, flow->inspector.unseen);
+	ssize_t size =
+		unseen > COPY_SIZE && open_conduit() ? splice_some(flow, from, to, unseen) : 0;
+
+	if (size || flow->state != FLOW_OPEN)
+		return size;
+	size = copy_some(flow, from, most);
+	if (size >= 0)
+		flush(flow, to);
+	return size;
+}
+
+ssize_t flow_move(struct flow *flow, int from, int to, size_t most)
+{
+	ssize_t size = 0;
+
+	flush(flow, to);
+	if (flow->state == FLOW_OPEN && !flow_is_backed_up(flow))
+		size = read_some(flow, from, to, most);
+	if (size >= 0 && flow->state == FLOW_ENDING && !flow_is_backed_up(flow))
+		flow->state = FLOW_ENDED;
+	return size;
+}
+
+void flow_free(struct flow *flow)
+{
+	inspector_free(&flow->inspector);
+	buffer_free(&flow->pending);
+}

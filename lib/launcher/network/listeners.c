@@ -1,0 +1,160 @@
+#include "launcher/network/listeners.h"
+
+#include <netinet/tcp.h>
+
+#include "launcher/network/visit.h"
+#include "util/cleanup.h"
+#include "util/error.h"
+
+/* More pile up only if calls fail before they connect. The oldest then goes. */
+#define LISTENERS_MAX 128
+#define BACKLOG 1024
+
+struct listener {
+	struct endpoint endpoint;
+	int fd;
+	bool forced;
+	unsigned expected;
+	struct watch watch;
+	struct listeners *owner;
+	struct listener *next;
+};
+
+static int turn_on(int fd, int level, int option)
+{
+	return setsockopt(fd, level, option, &(int){ 1 }, sizeof(int));
+}
+
+static int try_listening(struct listener *listener)
+{
+	union socket_address address;
+	socklen_t size = endpoint_write(&listener->endpoint, &address);
+	auto_close int fd =
+		socket(address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+	if (fd < 0 || turn_on(fd, SOL_SOCKET, SO_REUSEADDR) < 0 ||
+	    turn_on(fd, IPPROTO_IP, IP_FREEBIND) < 0 ||
+	    (listener->forced && turn_on(fd, IPPROTO_TCP, TCP_REPAIR) < 0) ||
+	    bind(fd, &address.any, size) < 0 || listen(fd, BACKLOG) < 0)
+		return fail_errno("network: listen in the sandbox");
+	listener->fd = take_fd(&fd);
+	return 0;
+}
+
+/*
+ * A server of the program's that listens at every address is in the way of any other on its port.
+ * Only repair mode binds in spite of that, and the exact address then gets the connection.
+ */
+static int start_listening(void *context)
+{
+	struct listener *listener = context;
+	int status = try_listening(listener);
+
+	if (status != -EADDRINUSE || address_is_own(&listener->endpoint.address))
+		return status;
+	listener->forced = true;
+	return try_listening(listener);
+}
+
+static int end_repair(void *context)
+{
+	return setsockopt(*(int *)context, IPPROTO_TCP, TCP_REPAIR, &(int){ TCP_REPAIR_OFF_NO_WP },
+			  sizeof(int));
+}
+
+/* A resolver that has only just been forked holds the socket too, so closing is not enough. */
+static void listener_close(struct listener *listener)
+{
+	struct listener **place = &listener->owner->first;
+
+	while (*place != listener)
+		place = &(*place)->next;
+	*place = listener->next;
+	watch_stop(&listener->watch);
+	shutdown(listener->fd, SHUT_RDWR);
+	close(listener->fd);
+	free(listener);
+}
+
+/* Gives whether there may be more to accept. */
+static bool accept_one(struct listener *listener)
+{
+	struct listeners *listeners = listener->owner;
+	struct endpoint endpoint = listener->endpoint;
+	auto_close int fd = accept4(listener->fd, NULL, NULL, SOCK_NONBLOCK | SOCK_CLOEXEC);
+
+	if (fd < 0 && errno == EAGAIN)
+		return false;
+	if (fd >= 0 && listener->forced &&
+	    visit_namespace(listeners->namespace, end_repair, &fd) < 0)
+		close_fd(&fd);
+
+	/* No program can bind a port below IPPORT_RESERVED, so those are worth keeping. */
+	bool stays = fd >= 0 && (endpoint.port < IPPORT_RESERVED || --listener->expected);
+
+	if (!stays)
+		listener_close(listener);
+	if (fd >= 0)
+		relay_take(listeners->relay, take_fd(&fd), &endpoint);
+	return stays;
+}
+
+static void on_arrival(void *owner)
+{
+	accept_one(owner);
+}
+
+static int listener_open(struct listeners *listeners, const struct endpoint *endpoint)
+{
+	auto_free struct listener *listener = malloc(sizeof(*listener));
+
+	if (!listener)
+		return fail_memory();
+	*listener = (struct listener){ .endpoint = *endpoint,
+				       .expected = 1,
+				       .watch = { on_arrival, listener },
+				       .owner = listeners,
+				       .next = listeners->first };
+	TRY(visit_namespace(listeners->namespace, start_listening, listener));
+
+	int status = watch_set(&listener->watch, listener->fd, EPOLLIN);
+
+	if (status < 0)
+		close(listener->fd);
+	else
+		listeners->first = take_pointer(listener);
+	return status;
+}
+
+int listeners_expect(struct listeners *listeners, const struct endpoint *endpoint)
+{
+	struct listener *oldest = NULL;
+	size_t count = 0;
+
+	for (struct listener *each = listeners->first; each; each = each->next, count++) {
+		if (each->endpoint.port == endpoint->port &&
+		    IN6_ARE_ADDR_EQUAL(&each->endpoint.address, &endpoint->address)) {
+			each->expected++;
+			return 0;
+		}
+		oldest = each;
+	}
+	if (count == LISTENERS_MAX)
+		listener_close(oldest);
+	return listener_open(listeners, endpoint);
+}
+
+void listeners_drain(struct listeners *listeners)
+{
+	for (struct listener *each = listeners->first, *next; each; each = next) {
+		next = each->next;
+		for (int i = 0; i < BACKLOG && accept_one(each); i++)
+			continue;
+	}
+}
+
+void listeners_close(struct listeners *listeners)
+{
+	while (listeners->first)
+		listener_close(listeners->first);
+}

@@ -1,0 +1,24 @@
+/*
+ * The supervisor's listening sockets inside a sandbox. Each is opened for a `connect` that is about
+ * to be made, at its very address and port, and closed once that has arrived. So the program sees
+ * the peer that it asked for, and every port stays free for its own servers.
+ */
+#pragma once
+
+#include "launcher/loop.h"
+#include "launcher/network/relay.h"
+
+/* Set `namespace` and `relay`; the rest starts as zeroes. */
+struct listeners {
+	int namespace;
+	struct relay *relay; /* takes what they accept */
+	struct listener *first;
+};
+
+/* Gives -EADDRINUSE if a server of the program's own has that loopback address and port. */
+int listeners_expect(struct listeners *listeners, const struct endpoint *endpoint);
+
+/* Accepts all that has arrived already. */
+void listeners_drain(struct listeners *listeners);
+
+void listeners_close(struct listeners *listeners);
