@@ -1,12 +1,14 @@
 /*
  * Build-time tool: compiles syscalls.c with libseccomp, and prints the programs as C.
  *
- * libseccomp has no "otherwise" for a call with conditions. So each program is three of its filters
+ * libseccomp has no "otherwise" for a call with conditions. So each program is three filters
  * end to end, each reached wherever the one before would allow: the calls that are refused, those
  * that are stopped for the monitor, and the allowlist.
  */
 #include <errno.h>
+#include <linux/seccomp.h>
 #include <stdbool.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -14,6 +16,7 @@
 #include "launcher/filter/filter.h"
 #include "launcher/filter/syscalls.h"
 
+#define CALLS_MAX 1024
 #define UNKNOWN SCMP_ACT_ERRNO(ENOSYS)
 
 #define ENCLOSED (FILTER_WATCHED | FILTER_SHARED_PIDS)
@@ -41,9 +44,9 @@ static void require(bool holds, const char *what)
 	exit(1);
 }
 
-static scmp_filter_ctx new_filter(uint32_t fallback)
+static scmp_filter_ctx new_filter(void)
 {
-	scmp_filter_ctx filter = seccomp_init(fallback);
+	scmp_filter_ctx filter = seccomp_init(SCMP_ACT_ALLOW);
 
 	require(filter, "seccomp_init");
 	/* Other ABIs (i386, x32) number their calls differently, and get none. */
@@ -99,7 +102,7 @@ static bool applies(const struct exception *rule, unsigned profile)
 static size_t append_exceptions(unsigned profile, bool stopping, struct sock_filter *code,
 				size_t start)
 {
-	scmp_filter_ctx filter = new_filter(SCMP_ACT_ALLOW);
+	scmp_filter_ctx filter = new_filter();
 
 	for (const struct exception *rule = exceptions; rule->names; rule++)
 		if (applies(rule, profile) && (rule->action == SCMP_ACT_NOTIFY) == stopping)
@@ -113,20 +116,79 @@ static size_t append_exceptions(unsigned profile, bool stopping, struct sock_fil
 	return end;
 }
 
-static size_t compile(unsigned profile, struct sock_filter *code)
+static void mark(const char *group, bool *is_allowed)
 {
-	/* With no tracer that is ENOSYS too, but unlike an errno it does not outrank a copy's
-	 * NOTIFY. */
-	scmp_filter_ctx allowlist =
-		new_filter(profile == FILTER_TEMPLATE ? SCMP_ACT_TRACE(0) : UNKNOWN);
-	size_t joint =
-		append_exceptions(profile, true, code, append_exceptions(profile, false, code, 0));
+	char *names = strdup(group);
+
+	require(names, "out of memory");
+	for (char *rest = names, *name; (name = strsep(&rest, " "));) {
+		int call = seccomp_syscall_resolve_name(name);
+
+		require(call < CALLS_MAX, name);
+		if (call >= 0)
+			is_allowed[call] = true;
+	}
+	free(names);
+}
+
+/*
+ * Appends a binary search among `count` edges, at each of which the answer flips. Below the first
+ * it is `allows`. The two returns that it jumps to are at `end`: refuse, then allow.
+ */
+static void search(struct sock_filter *code, size_t at, size_t end, const unsigned *edge,
+		   size_t count, bool allows)
+{
+	size_t below = count / 2, above = count - below - 1;
+	bool allows_above = allows == below % 2;
+
+	code[at] = (struct sock_filter)BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, edge[below],
+						above ? below : end + allows_above - at - 1,
+						below ? 0 : end + allows - at - 1);
+	if (below)
+		search(code, at + 1, end, edge, below, allows);
+	if (above)
+		search(code, at + 1 + below, end, edge + below + 1, above, allows_above);
+}
+
+/*
+ * Installing a filter takes time in proportion to its length, in every run. libseccomp tests each
+ * number, where ranges take a fifth as many steps. The exceptions have checked the ABI already.
+ */
+static size_t append_allowlist(unsigned profile, struct sock_filter *code, size_t start)
+{
+	bool is_allowed[CALLS_MAX + 1] = { 0 };
+	unsigned edge[CALLS_MAX + 1];
+	size_t count = 0;
 
 	for (const char *const *names = allowed; *names; names++)
-		add(allowlist, &(struct exception){ *names, SCMP_ACT_ALLOW });
+		mark(*names, is_allowed);
 	if (profile == FILTER_TEMPLATE)
-		add(allowlist, &(struct exception){ allowed_for_template, SCMP_ACT_ALLOW });
-	return joint + export(allowlist, code + joint, FILTER_LENGTH_MAX - joint);
+		mark(allowed_for_template, is_allowed);
+	for (unsigned call = 1; call <= CALLS_MAX; call++)
+		if (is_allowed[call] != is_allowed[call - 1])
+			edge[count++] = call;
+
+	size_t end = start + 1 + count;
+
+	require(count && count < UINT8_MAX && end + 2 <= FILTER_LENGTH_MAX,
+		"the allowlist is too long");
+	code[start] = (struct sock_filter)BPF_STMT(BPF_LD | BPF_W | BPF_ABS,
+						   offsetof(struct seccomp_data, nr));
+	search(code, start + 1, end, edge, count, is_allowed[0]);
+	/* With no tracer TRACE is ENOSYS too, but it does not outrank the NOTIFY of a template's
+	 * copy. */
+	code[end] = (struct sock_filter)BPF_STMT(
+		BPF_RET | BPF_K, profile == FILTER_TEMPLATE ? SCMP_ACT_TRACE(0) : UNKNOWN);
+	code[end + 1] = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SCMP_ACT_ALLOW);
+	return end + 2;
+}
+
+static size_t compile(unsigned profile, struct sock_filter *code)
+{
+	size_t length = append_exceptions(profile, false, code, 0);
+
+	length = append_exceptions(profile, true, code, length);
+	return append_allowlist(profile, code, length);
 }
 
 static void print_stopped_calls(void)
