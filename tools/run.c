@@ -166,6 +166,13 @@ static int deliver(const sbx_result_t *result, const struct request *request)
 	return saving ? saving : status;
 }
 
+static bool is_native(const sbx_config_t *config)
+{
+	const char *provider = sbx_config_get(config, "provider", 0);
+
+	return !provider || !strcmp(provider, "native");
+}
+
 static int run(const sbx_job_t *job, const struct request *request)
 {
 	int write_error = 0;
@@ -187,6 +194,12 @@ static int run(const sbx_job_t *job, const struct request *request)
 	else
 		status = deliver(sbx_result(box), request);
 	running = NULL;
+	/*
+	 * Every process of the run is dead. The kernel takes milliseconds more to remove
+	 * namespaces, which the launcher sees to by itself once this process has gone.
+	 */
+	if (sbx_result(box) && is_native(request->line.config))
+		_exit(status);
 	sbx_destroy(box);
 	return status;
 }
