@@ -25,29 +25,68 @@ static int turn_on(int fd, int level, int option)
 	return setsockopt(fd, level, option, &(int){ 1 }, sizeof(int));
 }
 
-static int try_listening(struct listener *listener)
+static struct stock *stock_for(struct listener *listener)
 {
+	return &listener->owner->stock[IN6_IS_ADDR_V4MAPPED(&listener->endpoint.address)];
+}
+
+static int restock(void *context)
+{
+	struct listener *listener = context;
+	struct stock *stock = stock_for(listener);
+	int family = IN6_IS_ADDR_V4MAPPED(&listener->endpoint.address) ? AF_INET : AF_INET6;
+
+	while (stock->count < ARRAY_SIZE(stock->fd)) {
+		int fd = socket(family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+
+		if (fd < 0)
+			return stock->count ? 0
+					    : fail_errno("network: make a socket in the sandbox");
+		stock->fd[stock->count++] = fd;
+	}
+	return 0;
+}
+
+static int bind_and_listen(void *context)
+{
+	struct listener *listener = context;
 	union socket_address address;
 	socklen_t size = endpoint_write(&listener->endpoint, &address);
-	auto_close int fd =
-		socket(address.any.sa_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
+	int fd = listener->fd;
 
-	if (fd < 0 || turn_on(fd, SOL_SOCKET, SO_REUSEADDR) < 0 ||
-	    turn_on(fd, IPPROTO_IP, IP_FREEBIND) < 0 ||
+	if (turn_on(fd, SOL_SOCKET, SO_REUSEADDR) < 0 || turn_on(fd, IPPROTO_IP, IP_FREEBIND) < 0 ||
 	    (listener->forced && turn_on(fd, IPPROTO_TCP, TCP_REPAIR) < 0) ||
 	    bind(fd, &address.any, size) < 0 || listen(fd, BACKLOG) < 0)
 		return fail_errno("network: listen in the sandbox");
-	listener->fd = take_fd(&fd);
 	return 0;
+}
+
+static int try_listening(struct listener *listener)
+{
+	int namespace = listener->owner->namespace;
+	struct stock *stock = stock_for(listener);
+
+	if (!stock->count)
+		TRY(visit_namespace(namespace, restock, listener));
+	listener->fd = stock->fd[--stock->count];
+
+	bool needs_rights = listener->forced || listener->endpoint.port < IPPORT_RESERVED;
+	int status = needs_rights ? visit_namespace(namespace, bind_and_listen, listener)
+				  : bind_and_listen(listener);
+
+	if (status == 0)
+		status = watch_set(&listener->watch, listener->fd, EPOLLIN);
+	if (status < 0)
+		close(listener->fd);
+	return status;
 }
 
 /*
  * A server of the program's that listens at every address is in the way of any other on its port.
  * Only repair mode binds in spite of that, and the exact address then gets the connection.
  */
-static int start_listening(void *context)
+static int start_listening(struct listener *listener)
 {
-	struct listener *listener = context;
 	int status = try_listening(listener);
 
 	if (status != -EADDRINUSE || address_is_own(&listener->endpoint.address))
@@ -115,15 +154,9 @@ static int listener_open(struct listeners *listeners, const struct endpoint *end
 				       .watch = { on_arrival, listener },
 				       .owner = listeners,
 				       .next = listeners->first };
-	TRY(visit_namespace(listeners->namespace, start_listening, listener));
-
-	int status = watch_set(&listener->watch, listener->fd, EPOLLIN);
-
-	if (status < 0)
-		close(listener->fd);
-	else
-		listeners->first = take_pointer(listener);
-	return status;
+	TRY(start_listening(listener));
+	listeners->first = take_pointer(listener);
+	return 0;
 }
 
 int listeners_expect(struct listeners *listeners, const struct endpoint *endpoint)
@@ -157,4 +190,7 @@ void listeners_close(struct listeners *listeners)
 {
 	while (listeners->first)
 		listener_close(listeners->first);
+	for (struct stock *stock = listeners->stock; stock < listeners->stock + 2; stock++)
+		while (stock->count)
+			close(stock->fd[--stock->count]);
 }

@@ -13,6 +13,12 @@ struct listeners {
 	int namespace;
 	struct relay *relay; /* takes what they accept */
 	struct listener *first;
+
+	/* Entering the namespace costs far more than a socket, so they are made in batches. */
+	struct stock {
+		int fd[16];
+		size_t count;
+	} stock[2]; /* of each family */
 };
 
 /* Gives -EADDRINUSE if a server of the program's own has that loopback address and port. */
