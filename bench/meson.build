@@ -12,3 +12,7 @@ benchmark('runs',
 # It needs an engine, so tests/providers/container starts it.
 executable('bench-providers', 'providers.c', 'race.c', dependencies: sandbox_dep)
 benchmark('network', pytest, args: [files('network.py'), sbx], timeout: 600)
+
+if microhttpd.found()
+  executable('bench-serve', 'serve_load.c', dependencies: [sandbox_dep, dependency('threads')])
+endif

@@ -15,6 +15,8 @@ subdir('network')
 subdir('runs')
 subdir('sanitize')
 subdir('schema')
+subdir('serve')
+subdir('mcp')
 subdir('fuzz')
 
 # Only a program that was itself built with a sanitizer can load a library that was.

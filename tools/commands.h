@@ -6,6 +6,7 @@
 /* sbx's own failure, as against the program's. */
 #define EXIT_OWN_FAILURE 125
 
+int command_delegate(int argc, char **argv);
 int command_doctor(int argc, char **argv);
 int command_run(int argc, char **argv);
 int command_sanitize(int argc, char **argv);

@@ -1,6 +1,5 @@
 #include <fcntl.h>
 #include <sandbox/sandbox.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -16,19 +15,9 @@ static const struct {
 	{ "sanitize", command_sanitize,
 	  "make untrusted text safe to print, log, render and parse" },
 	{ "doctor", command_doctor, "try each layer on this host, and say what is missing" },
+	{ "serve", command_delegate, "run code for clients over HTTPS" },
+	{ "mcp", command_delegate, "run code for a Model Context Protocol host, over stdio" },
 };
-
-int complain(const char *format, ...)
-{
-	va_list arguments;
-
-	fputs("sbx: ", stderr);
-	va_start(arguments, format);
-	vfprintf(stderr, format, arguments);
-	va_end(arguments);
-	fputc('\n', stderr);
-	return EXIT_OWN_FAILURE;
-}
 
 static void print_usage(FILE *to)
 {

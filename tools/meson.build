@@ -1,7 +1,7 @@
-sbx_sources = files(
+command_sources = files('complain.c', 'files.c', 'flags.c')
+sbx_sources = command_sources + files(
+  'delegate.c',
   'doctor.c',
-  'files.c',
-  'flags.c',
   'main.c',
   'run.c',
   'sanitize.c',
@@ -11,6 +11,12 @@ up_from_bin = []
 foreach part : get_option('bindir').split('/')
   up_from_bin += '..'
 endforeach
+delegate_folder = get_option('libdir') / 'libsandbox'
 
 sbx = executable('sbx', sbx_sources, dependencies: sandbox_dep, install: true,
+  c_args: '-DDELEGATE_FOLDER="@0@"'.format('/'.join(up_from_bin) / delegate_folder),
   install_rpath: '$ORIGIN' / '/'.join(up_from_bin) / get_option('libdir'))
+
+subdir('service')
+subdir('serve')
+subdir('mcp')

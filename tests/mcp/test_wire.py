@@ -1,0 +1,192 @@
+"""`sbx mcp` line by line: what the specification asks for, and no SDK would send."""
+
+import contextlib
+import json
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+from command import SBX, sbx, slow
+
+VERSION = "io.modelcontextprotocol/protocolVersion"
+META = {VERSION: "2026-07-28", "io.modelcontextprotocol/clientCapabilities": {}}
+
+
+def request(method, id=1, meta=META, **params):
+    return {"jsonrpc": "2.0", "id": id, "method": method, "params": {"_meta": meta, **params}}
+
+
+def execute(id, code, **arguments):
+    return request("tools/call", id, name="execute_code", arguments={"code": code, **arguments})
+
+
+def cancel(id):
+    return {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": id}}
+
+
+def line(message):
+    return (message if isinstance(message, bytes) else json.dumps(message).encode()) + b"\n"
+
+
+def answers(*messages, words=()):
+    done = sbx("mcp", "--workers=1", *words, stdin=b"".join(map(line, messages)))
+    assert (done.returncode, done.stderr) == (0, b"")
+    return [json.loads(text) for text in done.stdout.splitlines()]
+
+
+class Host(subprocess.Popen):
+    def __init__(self, *words):
+        super().__init__([SBX, "mcp", *words], stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+
+    def send(self, *messages):
+        self.stdin.write(b"".join(map(line, messages)))
+        self.stdin.flush()
+
+    def receive(self):
+        return json.loads(self.stdout.readline())
+
+    def result(self):
+        return self.receive()["result"]["structuredContent"]
+
+
+def await_sleepers(mark, count):
+    """Waits until that many processes are `sleep MARK`."""
+    deadline = time.monotonic() + slow(15)
+    while True:
+        found = 0
+        for file in Path("/proc").glob("[0-9]*/cmdline"):
+            with contextlib.suppress(OSError):
+                found += file.read_bytes() == f"sleep\0{mark}\0".encode()
+        if found == count:
+            return
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+
+
+def test_stateless_results_carry_what_their_revision_requires():
+    discovered, listed = (
+        a["result"] for a in answers(request("server/discover"), request("tools/list"))
+    )
+    assert discovered["supportedVersions"][:2] == ["2026-07-28", "2025-11-25"]
+    assert discovered["capabilities"] == {"tools": {}}
+    for result in (discovered, listed):
+        assert (result["resultType"], result["ttlMs"], result["cacheScope"]) == (
+            "complete",
+            0,
+            "private",
+        )
+        assert result["_meta"]["io.modelcontextprotocol/serverInfo"]["name"] == "libsandbox"
+
+
+@pytest.mark.parametrize(
+    ("asked", "agreed"),
+    [("2025-11-25", "2025-11-25"), ("2025-06-18", "2025-06-18"), ("2099-01-01", "2025-11-25")],
+)
+def test_handshake(asked, agreed):
+    opened, pinged, listed = answers(
+        request("initialize", meta={}, protocolVersion=asked, capabilities={}),
+        {"jsonrpc": "2.0", "method": "notifications/initialized"},
+        {"jsonrpc": "2.0", "id": "p", "method": "ping"},
+        {"jsonrpc": "2.0", "id": 0, "method": "tools/list"},
+    )
+    assert opened["result"]["protocolVersion"] == agreed
+    assert pinged == {"jsonrpc": "2.0", "id": "p", "result": {}}
+    assert (listed["id"], list(listed["result"])) == (0, ["tools"])
+
+
+def test_unsupported_revision():
+    [answer] = answers(request("tools/list", meta=META | {VERSION: "1900-01-01"}))
+    assert answer["error"]["code"] == -32022
+    assert answer["error"]["data"]["requested"] == "1900-01-01"
+    assert "2026-07-28" in answer["error"]["data"]["supported"]
+
+
+@pytest.mark.parametrize(
+    ("message", "code", "id"),
+    [
+        (b"{", -32700, None),
+        (b'"\xff"', -32700, None),
+        (b"\0", -32700, None),
+        (b"[" * 5000, -32700, None),
+        (b'"' + b"x" * 200_000 + b'"', -32600, None),
+        (b"5", -32600, None),
+        ([request("tools/list")], -32600, None),
+        (request("tools/list", id=None), -32600, None),
+        (request("tools/list") | {"jsonrpc": "1.0"}, -32600, 1),
+        (request("tools/list") | {"params": []}, -32600, 1),
+        (request("resources/list"), -32601, 1),
+        (request("ping"), -32601, 1),
+        (request("tools/list", meta={}), -32602, 1),
+        (request("tools/list", meta={VERSION: "2026-07-28"}), -32602, 1),
+        (request("tools/list", cursor="next"), -32602, 1),
+        (request("tools/call"), -32602, 1),
+        (request("tools/call", name="execute_code", arguments="1"), -32602, 1),
+    ],
+    ids=lambda value: ascii(value)[:40],
+)
+def test_bad_message_gets_its_error_and_the_next_is_served(message, code, id):
+    refused, served = answers(message, request("tools/list", 2), words=["--max-request=100K"])
+    assert (refused["error"]["code"], refused.get("id")) == (code, id)
+    assert "result" in served
+
+
+def test_what_needs_no_answer_gets_none():
+    listing = b"\xef\xbb\xbf" + json.dumps(request("tools/list", 9)).encode() + b"\r"
+    stray = [b"", b" \r", cancel(5), {"jsonrpc": "2.0", "method": "notifications/other"}]
+    got = answers(listing, *stray, {"jsonrpc": "2.0", "id": 3, "result": {}})
+    assert [answer["id"] for answer in got] == [9]
+
+
+def test_description_names_folders_as_the_sandbox_sees_them(tmp_path):
+    [listed] = answers(request("tools/list"), words=[f"--write={tmp_path}:/data"])
+    tool = listed["result"]["tools"][0]
+    assert "changes last: /data." in tool["description"]
+    assert str(tmp_path) not in tool["description"]
+    assert tool["annotations"]["destructiveHint"] is True
+
+
+def test_cancelled_calls_end_and_get_no_answer():
+    mark = f"100.{time.time_ns()}"
+    with Host("--workers=1", "--queue=1") as host:
+        host.send(*(execute(id, f"sleep {mark}", language="bash") for id in (1, "1", 2)))
+        assert "queue is full" in host.receive()["result"]["content"][0]["text"]
+        await_sleepers(mark, 1)
+        host.send(cancel("1"), request("tools/list", 3))
+        assert host.receive()["id"] == 3
+        await_sleepers(mark, 1)
+        host.send(cancel(1))
+        await_sleepers(mark, 0)
+        assert host.communicate()[0] == b""
+
+
+def test_cells_sent_together_run_in_order():
+    with Host() as host:
+        host.send(request("tools/call", name="create_session"))
+        session = host.result()["session"]
+        cells = ["seen = []", *(f"seen.append({n})" for n in range(20)), "seen"]
+        host.send(*(execute(id, code, session=session) for id, code in enumerate(cells)))
+        assert {host.result()["value"] for _ in cells} == {None, str(list(range(20)))}
+
+
+def test_many_files_and_images_are_capped_openly():
+    code = (
+        "for i in range(150): open(f'{i}.png', 'wb').write(b'\\x89PNG\\r\\n\\x1a\\n' + bytes(40))"
+    )
+    with Host() as host:
+        host.send(execute(1, code))
+        result = host.receive()["result"]
+    assert [block["type"] for block in result["content"]] == ["text", *["image"] * 8, "text"]
+    assert "not shown: 142" in result["content"][-1]["text"]
+    assert result["structuredContent"]["files_omitted"] == 50
+
+
+@pytest.mark.parametrize("end", ["close", "terminate"])
+def test_nothing_outlives_the_server(end):
+    mark = f"100.{time.time_ns()}"
+    with Host() as host:
+        host.send(execute(1, f"sleep {mark}", language="bash", timeout=200))
+        await_sleepers(mark, 1)
+        host.stdin.close() if end == "close" else host.terminate()
+        assert host.wait(slow(15)) == (0 if end == "close" else -15)
+    await_sleepers(mark, 0)

@@ -1,0 +1,134 @@
+"""A real `sbx serve` on a free loopback port, and ways to watch it."""
+
+import contextlib
+import http.client
+import json
+import os
+import socket
+import subprocess
+import time
+from pathlib import Path
+
+import requests
+from command import SBX, flags, slow
+from prometheus_client.parser import text_string_to_metric_families
+
+TOKEN = "t0ken-for-the-tests"
+SLEEP = {"code": "sleep 100", "language": "bash", "timeout": 200}
+
+
+def environment(token=TOKEN):
+    plain = {k: v for k, v in os.environ.items() if not k.lower().endswith(("_proxy", "sbx_token"))}
+    return plain | ({"SBX_TOKEN": token} if token else {})
+
+
+def eventually(condition, seconds=15):
+    deadline = time.monotonic() + slow(seconds)
+    while not condition():
+        assert time.monotonic() < deadline, "it did not come about in time"
+        time.sleep(0.02)
+
+
+class Server:
+    """A context that fails unless the server then drains and exits cleanly."""
+
+    def __init__(self, *words, token=TOKEN, command=(SBX,), **options):
+        options = {"listen": "127.0.0.1:0", "workers": 2} | options
+        self.process = subprocess.Popen(
+            [*command, "serve", *flags(**options), *words],
+            env=environment(token),
+            stderr=subprocess.PIPE,
+            text=True,
+        )
+        self.log = self.process.stderr.readline()
+        assert "listening on" in self.log, self.log + self.process.stderr.read()
+        self.url = self.log.split()[-1]
+        self.port = int(self.url.rpartition(":")[2])
+        self.sockets = []
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, kind, *_):
+        for held in self.sockets:
+            held.close()
+        self.process.terminate()
+        try:
+            self.log += self.process.communicate(timeout=slow(30))[1]
+        finally:
+            self.process.kill()
+        assert kind or self.process.returncode == 0, self.log
+
+    def call(self, method, path, token=TOKEN, headers=None, **more):
+        headers = ({"Authorization": f"Bearer {token}"} if token else {}) | (headers or {})
+        with requests.Session() as session:
+            session.trust_env = False
+            return session.request(
+                method, self.url + path, headers=headers, timeout=slow(60), **more
+            )
+
+    def post(self, body, path="/v1/execute", **more):
+        return self.call("POST", path, json=body, **more)
+
+    def run(self, code, path="/v1/execute", **fields):
+        answer = self.post({"code": code, **fields}, path)
+        assert answer.status_code == 200, answer.text
+        return answer.json()
+
+    def session(self, **fields):
+        """Gives the path at which the new session runs code."""
+        answer = self.post(fields, "/v1/sessions")
+        assert answer.status_code == 201, answer.text
+        return f"/v1/sessions/{answer.json()['id']}/execute"
+
+    def metric(self, name, **labels):
+        families = text_string_to_metric_families(self.call("GET", "/metrics").text)
+        samples = [sample for family in families for sample in family.samples]
+        return sum(s.value for s in samples if s.name == name and s.labels == labels)
+
+    def await_metric(self, name, value, **labels):
+        eventually(lambda: self.metric(name, **labels) == value)
+
+    def connect(self, data=b""):
+        connection = socket.create_connection(("127.0.0.1", self.port), timeout=slow(30))
+        self.sockets.append(connection)
+        connection.sendall(data)
+        return connection
+
+    def begin(self, body, path="/v1/execute"):
+        """Sends a request, and gives the socket without reading from it."""
+        data = json.dumps(body).encode()
+        return self.connect(head(len(data), path) + data)
+
+    def programs(self):
+        """The names of all the processes beneath the server."""
+        names, pending = [], [self.process.pid]
+        while pending:
+            with contextlib.suppress(OSError):
+                folder = Path(f"/proc/{pending.pop()}")
+                names.append((folder / "comm").read_text().strip())
+                for children in folder.glob("task/*/children"):
+                    with contextlib.suppress(OSError):
+                        pending += children.read_text().split()
+        return names[1:]
+
+
+def head(size, path="/v1/execute", token=TOKEN):
+    return (
+        f"POST {path} HTTP/1.1\r\nHost: localhost\r\nAuthorization: Bearer {token}\r\n"
+        f"Content-Length: {size}\r\n\r\n"
+    ).encode()
+
+
+def read_answer(connection):
+    """Gives the status and the JSON of the next answer on a socket."""
+    answer = http.client.HTTPResponse(connection)
+    answer.begin()
+    return answer.status, json.load(answer)
+
+
+def is_closed(connection):
+    try:
+        return connection.recv(1) == b""
+    except ConnectionError:
+        return True

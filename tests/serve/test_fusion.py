@@ -1,0 +1,126 @@
+"""POST /run_code, through SandboxFusion's own client."""
+
+import asyncio
+import base64
+
+import pytest
+import sandbox_fusion as fusion
+from server import TOKEN, Server
+
+pytestmark = pytest.mark.filterwarnings("ignore::DeprecationWarning")
+
+
+@pytest.fixture(scope="module")
+def server():
+    with Server(secret="hunter2-hunter2", output="64K") as running:
+        yield running
+
+
+@pytest.fixture
+def endpoint(server, monkeypatch):
+    monkeypatch.setenv("no_proxy", "127.0.0.1")
+    return server.url.replace("//", f"//trainer:{TOKEN}@")
+
+
+@pytest.fixture
+def run(endpoint):
+    def run_code(code, language="python", **fields):
+        request = fusion.RunCodeRequest(code=code, language=language, **fields)
+        return fusion.run_code(request, endpoint, max_attempts=1)
+
+    return run_code
+
+
+def encoded(data):
+    return base64.b64encode(data).decode()
+
+
+@pytest.mark.parametrize(
+    ("language", "code"),
+    [
+        ("python", "print(input())"),
+        ("nodejs", "process.stdout.write(require('fs').readFileSync(0))"),
+        ("bash", "cat"),
+    ],
+)
+def test_success(run, language, code):
+    answer = run(code, language, stdin="hello\n")
+    assert (answer.status, answer.message, answer.compile_result) == ("Success", "", None)
+    ran = answer.run_result
+    assert (ran.status, ran.return_code, ran.stdout, ran.stderr) == ("Finished", 0, "hello\n", "")
+    assert 0 < ran.execution_time < 10
+
+
+def test_async_client(endpoint):
+    request = fusion.RunCodeRequest(code="print(1)", language="python")
+    answer = asyncio.run(fusion.run_code_async(request, endpoint, max_attempts=1))
+    assert answer.run_result.stdout == "1\n"
+
+
+@pytest.mark.parametrize(
+    ("code", "return_code"), [("1/0", 1), ("exit(3)", 3), ("import os; os.abort()", -6)]
+)
+def test_failure(run, code, return_code):
+    answer = run(code)
+    assert (answer.status, answer.run_result.status) == ("Failed", "Finished")
+    assert answer.run_result.return_code == return_code
+
+
+def test_timeout(run):
+    answer = run("echo before; sleep 5", "bash", run_timeout=1)
+    ran = answer.run_result
+    assert (answer.status, ran.status) == ("Failed", "TimeLimitExceeded")
+    assert (ran.return_code, ran.stdout) == (None, "before\n")
+
+
+def test_output_is_exact_but_for_secrets(run, server):
+    exact = "\x1b[1ma\r\n\0\u200b\u202e\x07"
+    assert run(f"print({exact!a}, end='')").run_result.stdout == exact
+    assert run("print('hunter2-' + 'hunter2')").run_result.stdout == "[REDACTED]\n"
+    assert run("printf 'a\\377b'", "bash").run_result.stdout == "a\ufffdb"
+    assert {server.run("print('\\x1b[1ma')")["stdout"] for _ in range(3)} == {"a\n"}
+
+
+def test_cut_output_is_reported(run):
+    assert "Output was cut" in run("print('x' * 100000)").message
+
+
+def test_files(run):
+    files = {"in/a": encoded(b"\0\xff"), "same": encoded(b"s"), "edited": "", "skipped": None}
+    wanted = ["./out", "same", "edited", "missing", "skipped", "../outside"]
+    answer = run(
+        "cp in/a out; echo >edited; touch unasked", "bash", files=files, fetch_files=wanted
+    )
+    assert answer.files == {"./out": files["in/a"], "same": files["same"], "edited": "Cg=="}
+
+
+def test_other_languages_are_refused_by_name(run):
+    with pytest.raises(Exception, match=r"400.*language: unknown language 'cpp'"):
+        run("int main() {}", "cpp")
+
+
+def test_request_as_verl_sends_it():
+    body = {
+        "compile_timeout": 10,
+        "run_timeout": 10,
+        "memory_limit_MB": 1024,
+        "stdin": None,
+        "language": "python",
+        "files": {},
+        "fetch_files": [],
+    }
+    flood = "x = b'x' * (200 << 20); import time; time.sleep(0.5)"
+    with Server("--insecure-no-token", token=None, memory="64M", timeout=3) as server:
+        answer = server.post(body | {"code": "print(1)"}, "/run_code", token=None).json()
+        assert (answer["status"], answer["run_result"]["stdout"]) == ("Success", "1\n")
+        assert "run_timeout was lowered" in answer["message"]
+        assert "memory_limit_MB was lowered to the server's limit of 64M" in answer["message"]
+        flooded = server.run(flood, "/run_code", **body)
+        assert (flooded["status"], flooded["run_result"]["return_code"]) == ("Failed", -9)
+
+
+def test_lower_memory_limit_holds(server):
+    flood = "x = b'x' * (200 << 20); import time; time.sleep(0.5)"
+    for megabytes, status in ((64, "Failed"), (-1, "Success")):
+        answer = server.run(flood, "/run_code", language="python", memory_limit_MB=megabytes)
+        assert answer["status"] == status

@@ -1,0 +1,96 @@
+"""Sessions over HTTP."""
+
+import base64
+import time
+
+import pytest
+from server import SLEEP, Server, eventually, read_answer
+
+
+@pytest.fixture(scope="module", params=[[], ["--warm"]], ids=["cold", "warm"])
+def server(request):
+    with Server(*request.param, secret="hunter2-hunter2", workers=3) as running:
+        yield running
+
+
+def delete(server, path):
+    return server.call("DELETE", path.removesuffix("/execute")).status_code
+
+
+def test_state_stays_within_its_session(server):
+    mine, other = server.session(env={"WHO": "me"}), server.session()
+    server.run("x = 41; open('kept', 'w').write('text')", mine)
+    assert server.run("x + 1", mine)["value"] == "42"
+    assert server.run("cat kept; echo $WHO", mine, language="bash")["stdout"] == "textme\n"
+    assert server.run("'hunter2-' + 'hunter2'", mine)["value"] == "'[REDACTED]'"
+    assert server.run("x", other)["error"] == server.run("x")["error"] == "NameError"
+    assert delete(server, mine) == 204
+    assert delete(server, mine) == server.post({"code": "x"}, mine).status_code == 404
+
+
+def test_ids_are_random(server):
+    ids = [int(server.session().split("/")[3], 16) for _ in range(4)]
+    differing = [bin(a ^ b).count("1") for a, b in zip(ids, ids[1:])]
+    assert all(25 < bits < 103 for bits in differing)
+
+
+def test_sessions_limits_are_the_ceiling_of_its_cells(server):
+    assert server.post({"limits": {"memory": "1G"}}, "/v1/sessions").status_code == 403
+    path = server.session(limits={"memory": "64M", "timeout": 20})
+    assert server.post({"code": "", "timeout": 21}, path).status_code == 403
+    assert server.post({"code": "", "limits": {"memory": "32M"}}, path).status_code == 403
+    flooded = server.run("x = b'x' * (200 << 20); import time; time.sleep(1)", path)
+    assert (flooded["error"], flooded["state_lost"]) == ("MemoryLimit", True)
+    assert server.run("1 + 1", path)["value"] == "2"
+
+
+def test_cells_take_turns_in_order(server):
+    path = server.session()
+    first = server.begin({"code": "import time; seen = []; time.sleep(1.5)"}, path)
+    server.await_metric("sbx_running", 1)
+    later = []
+    for number in (1, 2):
+        later.append(server.begin({"code": f"seen.append({number}); seen"}, path))
+        eventually(lambda: server.metric("sbx_queued") in (0, len(later)))
+    assert [read_answer(c)[1]["value"] for c in (first, *later)] == [None, "[1]", "[1, 2]"]
+
+
+def test_deleting_cancels_the_cells(server):
+    path = server.session()
+    running = server.begin(SLEEP, path)
+    eventually(lambda: "sleep" in server.programs())
+    waiting = server.begin(SLEEP, path)
+    server.await_metric("sbx_queued", 1)
+    assert server.run("print(1)")["stdout"] == "1\n"
+    assert delete(server, path) == 204
+    assert "sleep" not in server.programs()
+    assert read_answer(running)[1]["outcome"] == "cancelled"
+    assert read_answer(waiting)[0] == 404
+
+
+def test_shown_figure_comes_back(server):
+    code = "import matplotlib.pyplot as plt; plt.plot([1, 2]); plt.show()"
+    [figure] = server.run(code, server.session(), timeout=120)["files"]
+    assert base64.b64decode(figure["base64"]).startswith(b"\x89PNG")
+
+
+def test_cap():
+    with Server(max_sessions=2) as server:
+        assert server.post({"limits": {"memory": "x"}}, "/v1/sessions").status_code == 400
+        first, _ = server.session(), server.session()
+        full = server.call("POST", "/v1/sessions")
+        assert (full.status_code, full.headers["Retry-After"]) == (429, "1")
+        delete(server, first)
+        assert server.call("POST", "/v1/sessions").status_code == 201
+
+
+def test_only_an_idle_session_expires():
+    with Server(session_idle="1s") as server:
+        path = server.session()
+        server.run("import time; x = 1; time.sleep(1.5)", path)
+        time.sleep(0.2)
+        assert server.run("x", path)["value"] == "1"
+        assert "python3" in server.programs()
+        server.await_metric("sbx_sessions", 0)
+        assert "python3" not in server.programs()
+        assert server.post({"code": "x"}, path).status_code == 404

@@ -1,0 +1,25 @@
+/* The limits of a config, as the most that a request may ask for. */
+#pragma once
+
+#include <jansson.h>
+#include <sandbox/sandbox.h>
+
+#define LIMIT_TEXT_MAX 64
+
+/* One limit that a request asks for, ready for sbx_job_set() or sbx_config_set(). */
+struct limit {
+	char text[LIMIT_TEXT_MAX];
+	uint64_t number; /* as sbx_option_parse() gives it */
+};
+
+/* What a run gets if it asks for nothing. */
+const char *limit_default(const sbx_config_t *config, const char *key);
+
+/* Unlike the library, this holds a request to the defaults too. Only `timeout` has headroom. */
+const char *limit_ceiling(const sbx_config_t *config, const char *key);
+
+uint64_t limit_number(const char *key, const char *text);
+
+/* Reads a number, or a string such as "128M". Refuses what is no limit, or above the ceiling. */
+int limit_read(const sbx_config_t *config, const char *key, const json_t *value, const char *field,
+	       struct limit *limit);

@@ -1,0 +1,59 @@
+/*
+ * Runs take turns on a fixed number of workers, in order of arrival. Each is moved on by a thread
+ * of the caller's: run_enqueue(), run_begin(), then run_finish(). These give -1 with a refusal,
+ * after which, as after run_finish(), the run holds nothing but its result.
+ */
+#pragma once
+
+#include <sandbox/sandbox.h>
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <sys/queue.h>
+
+struct session;
+
+struct run {
+	/* The run takes these two over. Without a session, it gets a fresh sandbox. */
+	sbx_job_t *job;
+	struct session *session;
+
+	int client; /* a socket whose hang-up cancels the run, or -1 */
+	sbx_output_fn on_output;
+	sbx_event_fn on_event;
+	void *context;
+
+	const sbx_result_t *result; /* the caller's to unref */
+
+	/* The queue's own. */
+	TAILQ_ENTRY(run) link;
+	sbx_t *_Atomic worker;
+	atomic_bool cancelled;
+	bool listed;
+	int bell;
+};
+
+/* Takes a place without blocking. Refuses a NULL job, keeping the refusal that came with it. */
+int run_enqueue(struct run *run);
+
+/* Waits for the run's turn, and starts it. */
+int run_begin(struct run *run);
+
+/* Waits for the result. */
+int run_finish(struct run *run);
+
+/* Gives the place up, in place of run_begin(). */
+void run_abandon(struct run *run);
+
+/* From any thread, at any time after run_enqueue(). */
+void run_cancel(struct run *run);
+
+void queue_cancel_session(const struct session *session);
+
+/* Cancels every run, and refuses those to come. */
+void queue_cancel_all(void);
+
+void queue_count(size_t *running, size_t *waiting);
+
+/* For service.c. */
+int queue_open(void);
+void queue_close(void);

@@ -1,0 +1,46 @@
+/* Why a request was not carried out, in words for the client. */
+#pragma once
+
+#include <jansson.h>
+
+/* Passes a negative status on to the caller. */
+#define TRY(call)                                                                                  \
+	do {                                                                                       \
+		if ((call) < 0)                                                                    \
+			return -1;                                                                 \
+	} while (0)
+
+#define FIELD_MAX 160
+
+/* Numbered as in HTTP. */
+enum reason {
+	MALFORMED = 400,
+	UNAUTHORIZED = 401,
+	FORBIDDEN = 403,
+	NOT_FOUND = 404,
+	WRONG_METHOD = 405,
+	CONFLICT = 409,
+	TOO_LARGE = 413,
+	BUSY = 429,
+	FAILURE = 500,
+	UNAVAILABLE = 503,
+};
+
+struct refusal {
+	enum reason reason;
+	char field[FIELD_MAX]; /* empty if no field is to blame */
+	char message[1024];    /* starts with the field */
+};
+
+/* These record the calling thread's refusal, and give -1. `field` may be NULL. */
+int refuse(enum reason reason, const char *field, const char *format, ...)
+	__attribute__((format(printf, 3, 4)));
+int refuse_memory(void);
+
+/* For a negative errno that the library gave about `field`. Gives 0 for any other status. */
+int refuse_if_failed(int status, const char *field);
+
+const struct refusal *last_refusal(void);
+
+/* {"status": "error", "error": "BadRequest", "field": "code", "message": "code: ..."} */
+json_t *refusal_to_json(const struct refusal *refusal);
