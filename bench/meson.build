@@ -16,3 +16,6 @@ benchmark('network', pytest, args: [files('network.py'), sbx], timeout: 600)
 if microhttpd.found()
   executable('bench-serve', 'serve_load.c', dependencies: [sandbox_dep, dependency('threads')])
 endif
+
+# It needs an image, so bench/microvm starts it.
+executable('bench-microvm', 'microvm.c', 'race.c', dependencies: sandbox_dep)

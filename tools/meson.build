@@ -20,3 +20,7 @@ sbx = executable('sbx', sbx_sources, dependencies: sandbox_dep, install: true,
 subdir('service')
 subdir('serve')
 subdir('mcp')
+
+if has_microvm
+  install_data('sbx-microvm-image', install_dir: get_option('bindir'), install_mode: 'rwxr-xr-x')
+endif

@@ -1,10 +1,14 @@
 #include "broker/backend.h"
 #include "broker/container/container.h"
+#include "broker/microvm/microvm.h"
 #include "util/error.h"
 
 static const struct backend *const backends[] = {
 #ifdef HAVE_RUNNER
 	&container_backend,
+#endif
+#ifdef HAVE_MICROVM
+	&microvm_backend,
 #endif
 	NULL,
 };

@@ -28,11 +28,19 @@ if libcurl.found() and runner.found()
     'container/engine.c',
     'container/spec.c',
   )
+  broker_args += '-DHAVE_RUNNER'
+endif
+
+has_microvm = runner.found() and is_static and host_machine.cpu_family() == 'x86_64'
+if has_microvm
+  subdir('microvm')
+endif
+
+if has_microvm or (libcurl.found() and runner.found())
   runner_image = custom_target('runner-image', input: runner, output: 'runner',
     command: [objcopy, '--strip-all', '@INPUT@', '@OUTPUT@'])
   broker_sources += custom_target('embedded-runner', input: runner_image, output: 'runner.c',
     command: [embed_script, '@INPUT@'], capture: true)
-  broker_args += '-DHAVE_RUNNER'
 endif
 
 broker = executable('sbx-broker', broker_sources, c_args: broker_args,

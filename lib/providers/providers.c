@@ -23,7 +23,7 @@ static const struct support {
 	{ "landlock", ENGINE | NETWORK | WARM | OPTION(DISK) | OPTION(WATCH_FILES) | OPTION(SPAWN) |
 			      OPTION(TRACE) },
 	{ "container", HOST_FILES | NETWORK | WARM | CGROUP | OPTION(TRACE) },
-	{ "microvm", HOST_FILES | NETWORK | CGROUP | OPTION(RUNTIME) },
+	{ "microvm", HOST_FILES | NETWORK | CGROUP | OPTION(TRACE) },
 	{ "kubernetes", HOST_FILES | NETWORK | WARM | CGROUP | OPTION(TRACE) },
 };
 
