@@ -25,6 +25,7 @@ enum control_type {
 	CONTROL_READY,	/* layers in force; fds: enum sandbox_fd, then the network's */
 	CONTROL_EXEC,	/* enum exec_field; fd: a channel, if any. The strings follow as a blob */
 	CONTROL_SIGNAL, /* slot, signal. Init sends it back once it has signalled that group */
+	CONTROL_SWEPT,	/* its last words: every process is dead */
 	CONTROL_ENDED,	/* enum ended_field */
 };
 

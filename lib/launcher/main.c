@@ -115,6 +115,8 @@ static int start_clean(void)
 	getrlimit(RLIMIT_NOFILE, &files);
 	files.rlim_cur = files.rlim_max;
 	setrlimit(RLIMIT_NOFILE, &files);
+	/* 1, unlike 0, also keeps the kernel from piping a core to a host program. */
+	setrlimit(RLIMIT_CORE, &(struct rlimit){ 1, 1 });
 	/* Where this fails for want of the call, the spawner fails too, and can say so. */
 	close_range(HOST_FD + 1, ~0U, 0);
 	return chdir("/");

@@ -33,6 +33,7 @@ static bool try_remove(struct sandbox *sandbox)
 {
 	watch_stop(&sandbox->watch);
 	close_fd(&sandbox->pidfd);
+	sandbox_confirm_end(sandbox);
 	if (group_remove(&sandbox->group) == -EBUSY ||
 	    freezer_remove(sandbox->group.name) == -EBUSY)
 		return false;

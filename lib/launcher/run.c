@@ -138,6 +138,26 @@ static void finish(void *owner)
 		session_take_loss();
 }
 
+static void on_all_gone(void *owner)
+{
+	sandbox_confirm_end(run.sandbox);
+	if (!host_is_gone())
+		finish(owner);
+}
+
+/* A program may end while the relay still holds some of what it wrote. */
+static void finish_after_relay(void)
+{
+	watch_stop(&run.init);
+	watch_stop(&run.alarm);
+	timer_stop(&run.deadline);
+	timer_stop(&run.check);
+	if (run.sandbox->network)
+		network_linger(run.sandbox->network, finish, NULL);
+	else
+		finish(NULL);
+}
+
 /* Ends the whole sandbox. The verdict follows once the last process is gone. */
 static void stop(enum outcome outcome)
 {
@@ -150,7 +170,7 @@ static void stop(enum outcome outcome)
 	watch_stop(&run.resident.watch);
 	watch_stop(&run.alarm);
 	timer_stop(&run.check);
-	run.init.call = finish;
+	run.init.call = on_all_gone;
 	if (watch_set(&run.init, run.sandbox->pidfd, EPOLLIN) < 0)
 		host_abandon();
 }
@@ -178,7 +198,7 @@ static void finish_cell(void)
 	else if (passed != OUTCOME_EXITED)
 		stop(passed);
 	else
-		finish(NULL);
+		finish_after_relay();
 }
 
 static void on_reply(void)
@@ -212,7 +232,7 @@ static void on_program_end(const uint64_t *ended)
 	if (run.in_session)
 		finish_cell();
 	else
-		finish(NULL);
+		finish_after_relay();
 }
 
 static void on_init(void *owner)
@@ -261,7 +281,8 @@ static void interrupt(enum outcome outcome)
 
 void run_cancel(void)
 {
-	interrupt(OUTCOME_CANCELLED);
+	if (!run.cell_ended)
+		interrupt(OUTCOME_CANCELLED);
 }
 
 static void on_deadline(void *owner)

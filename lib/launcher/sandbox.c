@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <poll.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mount.h>
@@ -12,6 +13,7 @@
 #include "launcher/direct/direct.h"
 #include "launcher/filter/filter.h"
 #include "launcher/handle.h"
+#include "launcher/host.h"
 #include "launcher/session/freezer.h"
 #include "launcher/source.h"
 #include "launcher/warm/template.h"
@@ -33,10 +35,12 @@ void sandbox_kill(struct sandbox *sandbox)
 	struct limits unthrottled = sandbox->group.limits;
 
 	/* A direct one must live to kill the others, as it does once its socket is shut. */
-	if (site_is_direct())
+	if (site_is_direct()) {
+		direct_halt(sandbox->fd[SANDBOX_PROC]);
 		shutdown(sandbox->control, SHUT_WR);
-	else
+	} else {
 		kill_process(sandbox->pidfd, 1, NULL);
+	}
 	each_process(sandbox->fd[SANDBOX_PROC], kill_process, NULL);
 	unthrottled.cpus = unthrottled.io_rate = UNLIMITED;
 	group_apply(&sandbox->group, &unthrottled);
@@ -47,10 +51,29 @@ void sandbox_let_go(struct sandbox *sandbox)
 	watch_stop(&sandbox->watch);
 	for (int i = 0; i < SANDBOX_FD_COUNT; i++)
 		close_fd(&sandbox->fd[i]);
-	close_fd(&sandbox->control);
+	if (site_is_direct() && sandbox->layers)
+		shutdown(sandbox->control, SHUT_WR);
+	else
+		close_fd(&sandbox->control);
 	for (int i = 0; i < LANGUAGE_COUNT; i++)
 		close_fd(&sandbox->channel[i]);
 	network_close(take_pointer(sandbox->network));
+}
+
+/* If not, they have passed to the spawner, which kills them as the launcher ends. */
+void sandbox_confirm_end(struct sandbox *sandbox)
+{
+	struct pollfd more = { sandbox->control, POLLIN };
+	struct control message = { 0 };
+
+	if (!site_is_direct() || sandbox->control < 0)
+		return;
+	while (message.type != CONTROL_SWEPT && poll(&more, 1, 0) > 0 &&
+	       control_receive(sandbox->control, &message) != -EPIPE)
+		control_close_fds(&message);
+	if (message.type != CONTROL_SWEPT)
+		host_abandon();
+	close_fd(&sandbox->control);
 }
 
 void sandbox_wipe(const struct sandbox *sandbox)
@@ -87,7 +110,9 @@ int sandbox_advance(struct sandbox *sandbox)
 		return fail_with(EPROTO, "launcher: a set-up message came out of turn");
 	}
 	memcpy(sandbox->fd, message.fd, sizeof(sandbox->fd));
-	if (!site_is_direct())
+	if (site_is_direct())
+		TRY(direct_check_visible(sandbox->fd[SANDBOX_PROC]));
+	else
 		TRY(network_open(&sandbox->network, message.fd + SANDBOX_FD_COUNT,
 				 message.fd_count - SANDBOX_FD_COUNT));
 	sandbox->layers = message.number[0] | BIT(limits_limiter()->layer);

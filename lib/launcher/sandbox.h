@@ -54,5 +54,8 @@ void sandbox_kill(struct sandbox *sandbox);
 /* Closes what leads into it, on which its init exits. */
 void sandbox_let_go(struct sandbox *sandbox);
 
+/* Once its init is gone: ends the launcher unless a direct one had killed all its processes. */
+void sandbox_confirm_end(struct sandbox *sandbox);
+
 /* Has any scratch folder on the host removed, once its processes are gone. */
 void sandbox_wipe(const struct sandbox *sandbox);

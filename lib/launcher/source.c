@@ -74,6 +74,8 @@ static int settle_on_host(void)
 
 	cap_get_flag(held, CAP_SYS_PTRACE, CAP_EFFECTIVE, &may_read);
 	cap_free(held);
+	if (site.boundary == BOUNDARY_LANDLOCK)
+		site_remove_orphans();
 	if (on_host.changes && may_read == CAP_CLEAR) {
 		TRY(become_user(&on_host));
 		on_host.changes = false;

@@ -50,6 +50,7 @@ HIDDEN = {
     "read": "open(F).read()",
     "list": "os.listdir(D)",
     "create": "open(D + '/new', 'w')",
+    "open-for-ioctls": "os.open(F, 3)",
     "link": "os.link(F, 'linked')",
     "cmdline": "open(f'/proc/{PID}/cmdline').read()",
     "inotify": "assert libc.inotify_add_watch(libc.inotify_init(), D.encode(), 256) >= 0",
@@ -71,6 +72,7 @@ SHOWN = {
     "unix": "socket.socket(socket.AF_UNIX).connect(D + '/stream')",
     "unix-pair": "socket.socketpair(type=socket.SOCK_DGRAM)[0].sendto(b'x', D + '/datagram')",
     "abstract": "socket.socket(socket.AF_UNIX).connect('\\0' + os.path.basename(D))",
+    "take-a-name": "socket.socketpair()[0].bind('\\0' + os.path.basename(D) + '2')",
     "tcp": "socket.create_connection(('127.0.0.1', PORT))",
     "udp": "socket.socket(type=socket.SOCK_DGRAM)",
     "signal": "os.kill(PID, 0)",
@@ -186,3 +188,18 @@ def test_result_says_what_is_weaker():
 )
 def test_what_it_cannot_enforce_is_refused(option):
     assert "provider" in refusal(**LANDLOCK, **option)
+
+
+def test_read_within_write_is_refused(host):
+    folder, _ = host
+    assert "cannot keep" in refusal(write=folder, read=folder / "file", **LANDLOCK)
+
+
+def test_only_marked_orphans_are_wiped():
+    orphan, lookalike = (Path(f"/tmp/sbx-scratch-{os.urandom(3).hex()}") for _ in range(2))
+    for folder in orphan, lookalike:
+        (folder / "inner").mkdir(parents=True)
+    (orphan / "made-by-libsandbox").touch()
+    run("", **LANDLOCK)
+    assert (orphan.exists(), (lookalike / "inner").exists()) == (False, True)
+    shutil.rmtree(lookalike)

@@ -143,3 +143,9 @@ def test_link_left_at_a_target_makes_nothing_on_the_host(data, tmp_path):
 def test_bad_path_is_named(data, given, named):
     os.mkfifo(data / "pipe")
     assert named in refusal(read=given.format(data=data))
+
+
+def test_space_cannot_be_reserved_past_the_file_limit(tmp_path):
+    code = f"cd {tmp_path}; touch a; fallocate --keep-size --length 4M a"
+    assert run(code, "bash", write=tmp_path, disk="1M")["status"] == "error"
+    assert (tmp_path / "a").stat().st_blocks == 0

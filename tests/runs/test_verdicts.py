@@ -1,5 +1,6 @@
 """A result says truly how the run ended, whatever the program prints or exits with."""
 
+import resource
 import signal
 
 import pytest
@@ -120,3 +121,9 @@ def test_usage_counts_children():
     ]
     assert 190 <= usage["cpu_ms"] <= usage["wall_ms"] * 1.2 + 50
     assert 40 << 20 <= usage["memory_bytes"] <= 200 << 20
+
+
+def test_core_limit_cannot_be_lowered():
+    code = "import resource as r; r.setrlimit(r.RLIMIT_CORE, (0, 0)); print(r.getrlimit(r.RLIMIT_CORE))"
+    hard = resource.getrlimit(resource.RLIMIT_CORE)[1]
+    assert run(code)["stdout"] == ("(1, 1)\n" if hard else "(0, 0)\n")

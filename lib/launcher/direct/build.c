@@ -3,7 +3,6 @@
 #include <grp.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/file.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -70,9 +69,7 @@ int direct_prepare(const struct view *view, const struct identity *identity)
 	if (site.boundary == BOUNDARY_ENGINE)
 		return 0;
 
-	/* This fd stays open for the spawner's life. */
-	if (flock(open(site.base, O_RDONLY | O_CLOEXEC), LOCK_SH) < 0)
-		return fail_errno("landlock: lock %s", site.base);
+	TRY(site_claim_base());
 	for (size_t i = view->first_chosen; i < view->count; i++)
 		TRY(check_access(&view->entry[i]));
 	return 0;

@@ -1,15 +1,18 @@
 #include "launcher/direct/direct.h"
 
 #include <fcntl.h>
+#include <signal.h>
+#include <sys/syscall.h>
 
 #include "launcher/filter/filter.h"
 #include "launcher/handle.h"
 #include "launcher/inside/inside.h"
 #include "util/cleanup.h"
 #include "util/io.h"
+#include "util/path.h"
 
-/* The first version that governs connections to Unix sockets. */
-#define LANDLOCK_WITH_SOCKETS 9
+#define HALT_ROUNDS 20
+#define LANDLOCK_WITH_TRUNCATION 3
 
 static bool provider_is(const char *name)
 {
@@ -35,6 +38,24 @@ static int open_enclosed(void)
 	return 0;
 }
 
+/* Landlock's rights only add up along a path. */
+static int check_showable(const struct view *view, const struct view_entry *entry)
+{
+	if (!entry->in_place)
+		return fail_with(EOPNOTSUPP,
+				 "provider: landlock cannot show %s under another name; drop the "
+				 ":AS, or use native",
+				 entry->source);
+	for (size_t i = view->first_chosen; entry->kind == ENTRY_READ && i < view->count; i++)
+		if (view->entry[i].kind == ENTRY_WRITE &&
+		    path_within(entry->source, view->entry[i].source))
+			return fail_with(EOPNOTSUPP,
+					 "provider: landlock cannot keep %s read-only within the "
+					 "writable %s; move it, or use native",
+					 entry->source, view->entry[i].source);
+	return 0;
+}
+
 static int open_exposed(void)
 {
 	if (policy_number(&handle.policy, OPTION_MONITOR) == MONITOR_STRICT)
@@ -47,11 +68,8 @@ static int open_exposed(void)
 				 "landlock in its lsm= list, and its system calls allowed");
 	TRY(view_build(&handle.view, &handle.policy));
 	for (size_t i = handle.view.first_chosen; i < handle.view.count; i++)
-		if (entry_is_mount(&handle.view.entry[i]) && !handle.view.entry[i].in_place)
-			return fail_with(EOPNOTSUPP,
-					 "provider: landlock cannot show %s under another name; "
-					 "drop the :AS, or use native",
-					 handle.view.entry[i].source);
+		if (entry_is_mount(&handle.view.entry[i]))
+			TRY(check_showable(&handle.view, &handle.view.entry[i]));
 	return 0;
 }
 
@@ -71,7 +89,7 @@ unsigned direct_filter_flags(void)
 
 	if (site.boundary == BOUNDARY_LANDLOCK)
 		return always | FILTER_EXPOSED | FILTER_NO_IP |
-		       (landlock_version() < LANDLOCK_WITH_SOCKETS ? FILTER_OLD_LANDLOCK : 0);
+		       (landlock_version() < LANDLOCK_WITH_TRUNCATION ? FILTER_OLD_LANDLOCK : 0);
 	/* Some clusters ignore network policies. */
 	return site_is_direct() ? always | (provider_is("kubernetes") ? FILTER_NO_IP : 0) : 0;
 }
@@ -97,6 +115,39 @@ static void count_threads(int process, int pid, void *context)
 	(void)pid;
 	read_text_at(process, "status", status, sizeof(status));
 	*(uint64_t *)context += text_field(status, "Threads:");
+}
+
+int direct_check_visible(int init)
+{
+	char status[512];
+
+	read_text_at(init, "status", status, sizeof(status));
+	return text_field(status, "Pid:")
+		       ? 0
+		       : fail_with(EACCES, "provider: /proc hides processes (hidepid), so a "
+					   "sandbox's cannot be watched; use native");
+}
+
+static void stop_process(int process, int pid, void *context)
+{
+	(void)pid;
+	syscall(SYS_pidfd_send_signal, process, SIGSTOP, NULL, 0);
+	++*(uint64_t *)context;
+}
+
+/* Killing alone would make room for a tree that keeps forking. */
+void direct_halt(int init)
+{
+	uint64_t before = 0;
+
+	for (int round = 0; round < HALT_ROUNDS; round++) {
+		uint64_t count = 0;
+
+		each_descendant(init, stop_process, &count);
+		if (count == before)
+			break;
+		before = count;
+	}
 }
 
 bool direct_is_overrun(const struct sandbox *sandbox)

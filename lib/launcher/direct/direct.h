@@ -14,6 +14,10 @@ unsigned direct_filter_flags(void);
 /* RLIMIT_NPROC counts all of the user's processes, so it can only back the real limit up. */
 uint64_t direct_process_allowance(uint64_t processes);
 
+/* These take the /proc folder of an init. The second stops all its descendants. */
+int direct_check_visible(int init);
+void direct_halt(int init);
+
 /* Whether a direct sandbox that no cgroup holds has more processes and threads than it may. */
 bool direct_is_overrun(const struct sandbox *sandbox);
 

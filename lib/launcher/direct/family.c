@@ -49,22 +49,25 @@ bool is_descendant(int init, long pid)
 	return false;
 }
 
-/* Each thread has children of its own. */
+/* Each thread has children of its own, and the kernel lists them a page at a time. */
 static void add_children(int process, struct buffer *pids)
 {
-	static char list[64 * 1024];
 	auto_folder DIR *threads = list_folder(process, "task");
-	char path[NAME_MAX + 16];
+	char path[NAME_MAX + 16], text[4096];
 
 	for (struct dirent *thread; threads && (thread = readdir(threads));) {
 		snprintf(path, sizeof(path), "%s/children", thread->d_name);
-		read_text_at(dirfd(threads), path, list, sizeof(list));
-		for (char *at = list; *at;) {
-			long pid = strtol(at, &at, 10);
 
-			if (pid <= 0 || *at != ' ')
-				break;
-			buffer_append(pids, &pid, sizeof(pid));
+		auto_close int list =
+			*path == '.' ? -1 : openat(dirfd(threads), path, O_RDONLY | O_CLOEXEC);
+		long pid = 0;
+
+		for (ssize_t got; list >= 0 && (got = read(list, text, sizeof(text))) > 0;) {
+			for (const char *at = text; at < text + got; at++) {
+				if (*at == ' ')
+					buffer_append(pids, &pid, sizeof(pid));
+				pid = *at == ' ' ? 0 : pid * 10 + *at - '0';
+			}
 		}
 	}
 }
@@ -91,10 +94,12 @@ void each_descendant(int init, void (*visit)(int process, int pid, void *context
 	qsort(found.data, count, sizeof(long), by_value);
 
 	/* A pid may have passed to a stranger by now. The fd, once checked, cannot. */
-	for (const long *pid = (long *)found.data; count--; pid++) {
-		auto_close int process = count && pid[1] == *pid ? -1 : open_process(*pid);
+	for (const long *all = (long *)found.data, *pid = all; pid < all + count; pid++) {
+		auto_close int process = pid > all && pid[-1] == *pid ? -1 : open_process(*pid);
+		long parent = status_field(process, "PPid:");
 
-		if (process >= 0 && descends(ancestor, process))
+		if (parent > 1 &&
+		    (parent == ancestor || bsearch(&parent, all, count, sizeof(long), by_value)))
 			visit(process, (int)*pid, context);
 	}
 }

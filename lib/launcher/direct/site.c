@@ -1,13 +1,15 @@
 #include "launcher/direct/site.h"
 
 #include <fcntl.h>
+#include <glob.h>
 #include <inttypes.h>
+#include <linux/openat2.h>
 #include <stdio.h>
 #include <sys/file.h>
 #include <sys/stat.h>
-#include <time.h>
+#include <sys/wait.h>
 
-#include "policy/languages.h"
+#include "launcher/inside/inside.h"
 #include "util/cleanup.h"
 #include "util/error.h"
 #include "util/io.h"
@@ -16,8 +18,8 @@
 #define BASE_PARENT "/tmp"
 #define BASE_PREFIX "sbx-scratch-"
 
-/* A younger folder may be waiting for its lock. */
-#define ORPHAN_AGE_SECONDS 5
+#define BASE_MARK "made-by-libsandbox"
+#define ORPHAN_SECONDS 2
 
 struct site site;
 
@@ -49,16 +51,18 @@ static bool is_dot(const char *name)
 	return equal(name, ".") || equal(name, "..");
 }
 
-/* A program may have taken its own user's rights from a folder. */
+/* Crosses no link or mount. A program may have taken its own user's rights from the folder. */
 static DIR *enter(int parent, const char *name)
 {
-	const int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
-	int fd = openat(parent, name, flags);
+	auto_close int place = open_resolved(parent, name, O_PATH | O_DIRECTORY, 0,
+					     RESOLVE_NO_SYMLINKS | RESOLVE_NO_XDEV);
+	char link[32];
 
-	if (fd < 0 && errno == EACCES && fchmodat(parent, name, S_IRWXU, 0) == 0)
-		fd = openat(parent, name, flags);
-	fchmod(fd, S_IRWXU);
-	return fd < 0 ? NULL : fdopendir(fd);
+	if (place < 0)
+		return NULL;
+	snprintf(link, sizeof(link), "/proc/self/fd/%d", place);
+	chmod(link, S_IRWXU);
+	return list_folder(place, ".");
 }
 
 /* Empties a folder by moving its own folders up to `top`, so that depth needs no recursion. */
@@ -83,8 +87,10 @@ static bool flatten(int top, const char *name)
 	return unlinkat(top, name, AT_REMOVEDIR) == 0 || progress;
 }
 
-void wipe(int parent, const char *name)
+void wipe(const char *path)
 {
+	auto_close int parent = open(BASE_PARENT, O_PATH | O_CLOEXEC);
+	const char *name = path + sizeof(BASE_PARENT);
 	auto_folder DIR *top = enter(parent, name);
 
 	for (bool progress = top; progress; rewinddir(top)) {
@@ -97,30 +103,52 @@ void wipe(int parent, const char *name)
 	unlinkat(parent, name, AT_REMOVEDIR);
 }
 
-/* Each spawner holds a lock on its base, and wipes it unless it is killed outright. */
-static void remove_orphans(void)
+/* Each spawner marks and locks its base, and wipes it unless it is killed outright. */
+int site_claim_base(void)
 {
-	auto_folder DIR *folder = list_folder(AT_FDCWD, BASE_PARENT);
+	/* This fd stays open for the spawner's life. */
+	int base = open(site.base, O_RDONLY | O_CLOEXEC);
+
+	if (flock(base, LOCK_SH) < 0 || mknodat(base, BASE_MARK, S_IFREG | S_IRUSR, 0) < 0)
+		return fail_errno("landlock: claim %s", site.base);
+	return 0;
+}
+
+/* It is done with the owner's rights alone, and not for long. */
+static void wipe_orphan(const char *path)
+{
+	auto_close int base = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	struct stat info;
 
-	for (struct dirent *item; folder && (item = readdir(folder));) {
-		auto_close int base =
-			starts_with(item->d_name, BASE_PREFIX)
-				? openat(dirfd(folder), item->d_name,
-					 O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
-				: -1;
+	if (fstat(base, &info) < 0 || faccessat(base, BASE_MARK, F_OK, 0) < 0 ||
+	    flock(base, LOCK_EX | LOCK_NB) < 0)
+		return;
 
-		if (base >= 0 && fstat(base, &info) == 0 &&
-		    (info.st_uid == geteuid() || geteuid() == 0) &&
-		    time(NULL) - info.st_ctime > ORPHAN_AGE_SECONDS &&
-		    flock(base, LOCK_EX | LOCK_NB) == 0)
-			wipe(dirfd(folder), item->d_name);
+	pid_t child = fork();
+
+	if (child == 0) {
+		alarm(ORPHAN_SECONDS);
+		if (info.st_uid == geteuid() ||
+		    become_user(&(struct identity){ info.st_uid, info.st_gid }) == 0)
+			wipe(path);
+		_exit(0);
 	}
+	if (child > 0)
+		waitpid(child, NULL, 0);
+}
+
+void site_remove_orphans(void)
+{
+	glob_t found = { 0 };
+
+	glob(BASE_PARENT "/" BASE_PREFIX "??????", GLOB_NOSORT, NULL, &found);
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		wipe_orphan(found.gl_pathv[i]);
+	globfree(&found);
 }
 
 int site_make_base(unsigned uid, unsigned gid)
 {
-	remove_orphans();
 	snprintf(site.base, sizeof(site.base), BASE_PARENT "/" BASE_PREFIX "XXXXXX");
 	if (!mkdtemp(site.base))
 		return fail_errno("landlock: make a scratch folder in " BASE_PARENT);

@@ -29,8 +29,12 @@ static inline bool site_is_direct(void)
 /* Appends a text and a NUL, with SCRATCH_PATH and RUNTIME_PATH as that sandbox has them. */
 int site_translate(uint64_t sandbox, const char *text, struct buffer *into);
 
-/* Makes the base folder for this user, having removed those that dead launchers left. */
-int site_make_base(unsigned uid, unsigned gid);
+/* Removes the base folders that dead launchers left. */
+void site_remove_orphans(void);
 
-/* Removes a tree that may be hostile, and of any depth. Nothing may be running in it. */
-void wipe(int parent, const char *name);
+/* The supervisor makes the base folder, for this user, and the spawner claims it. */
+int site_make_base(unsigned uid, unsigned gid);
+int site_claim_base(void);
+
+/* Removes a base, or a tree in one that may be hostile and of any depth. Nothing may run in it. */
+void wipe(const char *path);

@@ -16,7 +16,7 @@ enum filter_flag {
 	FILTER_SHARED_PIDS = 1 << 3,
 	/* It is on the host's file system, and in its other namespaces. */
 	FILTER_EXPOSED = 1 << 4,
-	/* This kernel's Landlock may not govern Unix sockets and truncation. */
+	/* This kernel's Landlock does not govern truncation. */
 	FILTER_OLD_LANDLOCK = 1 << 5,
 	FILTER_NO_IP = 1 << 6,
 };

@@ -80,6 +80,8 @@ const char allowed_for_template[] = "mount open_tree move_mount fsopen fsconfig 
 #define FORBIDDEN SCMP_ACT_NOTIFY
 #define REPORTED SCMP_ACT_NOTIFY
 #define DENIED SCMP_ACT_ERRNO(EACCES)
+#define UNSUPPORTED SCMP_ACT_ERRNO(EOPNOTSUPP)
+#define IGNORED SCMP_ACT_ERRNO(0)
 #define ABSENT SCMP_ACT_ERRNO(ENOSYS)
 #define NO_FAMILY SCMP_ACT_ERRNO(EAFNOSUPPORT)
 #define NO_PROTOCOL SCMP_ACT_ERRNO(EPROTONOSUPPORT)
@@ -90,8 +92,7 @@ const char allowed_for_template[] = "mount open_tree move_mount fsopen fsconfig 
 #define IS(argument, value) { argument, SCMP_CMP_MASKED_EQ, 0xffffffff, value }
 #define ABOVE(argument, value) { argument, SCMP_CMP_GT, value, 0 }
 #define NOT(argument, value) { argument, SCMP_CMP_NE, value, 0 }
-#define TRUNCATES_UNWRITABLE(argument, mode) \
-	{ argument, SCMP_CMP_MASKED_EQ, O_TRUNC | O_ACCMODE, O_TRUNC | (mode) }
+#define MASKED(argument, mask, value) { argument, SCMP_CMP_MASKED_EQ, mask, value }
 
 #define NO_SET_ID(names, mode, ...) \
 	{ names, REFUSED, { HAS(mode, S_ISUID), __VA_ARGS__ } }, \
@@ -140,6 +141,16 @@ const struct exception exceptions[] = {
 	NO_SET_ID("openat", 3, HAS(2, O_CREAT)),
 	NO_SET_ID("openat", 3, HAS(2, O_TMPFILE & ~O_DIRECTORY)),
 
+	/* These reserve a disk's space past RLIMIT_FSIZE. Ioctls of type X are older forms of it. */
+	{ "fallocate", UNSUPPORTED,
+	  { MASKED(1, FALLOC_FL_KEEP_SIZE | FALLOC_FL_PUNCH_HOLE, FALLOC_FL_KEEP_SIZE) } },
+	{ "ioctl", SCMP_ACT_ERRNO(ENOTTY), { MASKED(1, IOC_IN | 0xffc0, IOC_IN | 'X' << 8) },
+	  .unless = FILTER_EXPOSED },
+
+	/* The launcher's limit of 1, unlike the usual 0, keeps cores from the host's crash handler. */
+	{ "setrlimit", IGNORED, { IS(0, RLIMIT_CORE) } },
+	{ "prlimit64", IGNORED, { IS(1, RLIMIT_CORE), NOT(2, 0) } },
+
 	/*
 	 * Unix, IP and route netlink sockets only. Some other families (vsock) know no namespace, and
 	 * asking for any of them can load a kernel module.
@@ -182,22 +193,24 @@ const struct exception exceptions[] = {
 	/* What Landlock leaves open on the host. The supervisor makes the first row's changes itself. */
 	{ "chmod fchmod fchmodat utimensat", REPORTED, .profile = FILTER_EXPOSED },
 	{ "chown fchown lchown fchownat utime utimes futimesat", REFUSED, .profile = FILTER_EXPOSED },
-	{ "getxattr lgetxattr listxattr llistxattr setxattr lsetxattr fsetxattr removexattr "
-	  "lremovexattr fremovexattr", SCMP_ACT_ERRNO(EOPNOTSUPP), .profile = FILTER_EXPOSED },
+	{ "getxattr lgetxattr fgetxattr listxattr llistxattr flistxattr setxattr lsetxattr fsetxattr "
+	  "removexattr lremovexattr fremovexattr", UNSUPPORTED, .profile = FILTER_EXPOSED },
 	{ "shmat shmdt shmctl semop semtimedop semctl msgsnd msgrcv msgctl mq_open mq_unlink "
 	  "inotify_add_watch", ABSENT, .profile = FILTER_EXPOSED },
 	{ "socket", DENIED, { IS(0, AF_NETLINK) }, FILTER_EXPOSED },
 	{ "fcntl", REFUSED, { IS(1, F_SETLEASE) }, FILTER_EXPOSED },
 	/* File systems take a file's flags, and more, through an fd that is open for reading. */
 	{ "ioctl", SCMP_ACT_ERRNO(ENOTTY), { HAS(1, IOC_IN) }, FILTER_EXPOSED },
-	{ "socket", DENIED, { IS(0, AF_UNIX) }, FILTER_OLD_LANDLOCK },
-	/* A datagram socket can send to any name, even when it is one of a pair. */
-	{ "socketpair", DENIED, { IS(0, AF_UNIX), HAS(1, SOCK_DGRAM) }, FILTER_OLD_LANDLOCK },
+	/* Landlock asks no right for this mode, which opens any file or device for ioctls. */
+	{ "open", DENIED, { HAS(1, O_ACCMODE) }, FILTER_EXPOSED },
+	{ "openat", DENIED, { HAS(2, O_ACCMODE) }, FILTER_EXPOSED },
+	/* Nor does it keep a program from taking a name. Datagram pairs can send to any name. */
+	{ "socket", DENIED, { IS(0, AF_UNIX) }, FILTER_EXPOSED },
+	{ "socketpair", DENIED, { IS(0, AF_UNIX), HAS(1, SOCK_DGRAM) }, FILTER_EXPOSED },
+	{ "bind listen", DENIED, .profile = FILTER_EXPOSED },
 	{ "truncate", DENIED, .profile = FILTER_OLD_LANDLOCK },
-	{ "open", DENIED, { TRUNCATES_UNWRITABLE(1, O_RDONLY) }, FILTER_OLD_LANDLOCK },
-	{ "open", DENIED, { TRUNCATES_UNWRITABLE(1, O_ACCMODE) }, FILTER_OLD_LANDLOCK },
-	{ "openat", DENIED, { TRUNCATES_UNWRITABLE(2, O_RDONLY) }, FILTER_OLD_LANDLOCK },
-	{ "openat", DENIED, { TRUNCATES_UNWRITABLE(2, O_ACCMODE) }, FILTER_OLD_LANDLOCK },
+	{ "open", DENIED, { MASKED(1, O_TRUNC | O_ACCMODE, O_TRUNC) }, FILTER_OLD_LANDLOCK },
+	{ "openat", DENIED, { MASKED(2, O_TRUNC | O_ACCMODE, O_TRUNC) }, FILTER_OLD_LANDLOCK },
 	{ 0 },
 };
 /* clang-format on */

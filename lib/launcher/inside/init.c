@@ -120,6 +120,8 @@ static bool obey(struct init *init)
 	/* Exiting tears the namespaces down, so it waits until the supervisor lets go. */
 	if (control_receive(init->socket, &order) < 0) {
 		end_the_rest(init);
+		if (site_is_direct())
+			control_send(init->socket, &(struct control){ .type = CONTROL_SWEPT });
 		_exit(0);
 	}
 

@@ -24,8 +24,6 @@ int rlimits_apply(const uint64_t *job)
 		{ RLIMIT_FSIZE, job[EXEC_FILE_SIZE], job[EXEC_FILE_SIZE] },
 		{ RLIMIT_NOFILE, 1024, 4096 },
 		{ RLIMIT_STACK, 8 * MEBIBYTE, RLIM_INFINITY },
-		/* 1, unlike 0, also keeps the kernel from piping a core to a host program. */
-		{ RLIMIT_CORE, 1, 1 },
 		{ RLIMIT_MEMLOCK, 8 * MEBIBYTE, 8 * MEBIBYTE },
 		{ RLIMIT_MSGQUEUE, MEBIBYTE, MEBIBYTE },
 		{ RLIMIT_SIGPENDING, 4096, 4096 },

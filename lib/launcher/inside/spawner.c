@@ -2,7 +2,6 @@
  * The spawner is PID 1 of a namespace that holds every sandbox of its launcher, so the kernel ends
  * them all when it exits. It never sees a job, so no init inherits one.
  */
-#include <fcntl.h>
 #include <sched.h>
 #include <signal.h>
 #include <sys/capability.h>
@@ -48,7 +47,7 @@ static _Noreturn void leave(void)
 		kill_descendants(orphans, 0);
 	}
 	if (site.boundary == BOUNDARY_LANDLOCK)
-		wipe(AT_FDCWD, site.base);
+		wipe(site.base);
 	_exit(0);
 }
 
@@ -81,7 +80,7 @@ void spawner_serve(int socket, const struct view *view, const struct identity *i
 
 	while (control_receive(socket, &request) == 0) {
 		if (request.type == CONTROL_WIPE)
-			wipe(AT_FDCWD, request.text);
+			wipe(request.text);
 		else if (!spawn(&request, view, identity))
 			return;
 		control_close_fds(&request);
