@@ -23,6 +23,7 @@ inside_sources = [filters, files(
   'view/interpreter.c',
   'view/system.c',
   'view/view.c',
+  'view/writable.c',
 )]
 
 subdir('monitor')

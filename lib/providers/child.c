@@ -122,7 +122,9 @@ void child_stop(struct peer *peer)
 	while (poll(&end, 1, 100) <= 0) {
 		if (clock_now() > deadline) {
 			syscall(SYS_pidfd_send_signal, peer->process, SIGKILL, NULL, 0);
-			break;
+			/* One that is stuck in the kernel must not take the host with it. */
+			if (clock_now() > deadline + STOP_PATIENCE)
+				return;
 		}
 	}
 	/* This gives ECHILD where the host ignores SIGCHLD or has reaped it. */

@@ -284,6 +284,11 @@ def test_forged_reply_cannot_beat_the_timeout(box):
     assert box.run(forge, timeout=0.2).outcome == "timeout"
 
 
+def test_cell_cannot_spoil_the_next_ones_stdin(box):
+    box.run("import os; os.fchmod(0, 0); os.close(0)")
+    assert box.run("input()", stdin="line").value == "'line'"
+
+
 def test_frozen_session_is_removed():
     before = set(descendants())
     box = Sandbox(session=True)

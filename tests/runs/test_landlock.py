@@ -80,7 +80,7 @@ SHOWN = {
     "signal-parent": "os.kill(os.getppid(), 0)",
     "signal-by-pidfd": "signal.pidfd_send_signal(os.open(f'/proc/{PID}', 0), 0)",
     "signal-by-owner": "fcntl.fcntl(os.pipe()[0], fcntl.F_SETOWN, PID)",
-    "prlimit": "resource.prlimit(PID, resource.RLIMIT_CORE, (0, 0))",
+    "prlimit": "resource.prlimit(PID, resource.RLIMIT_NOFILE, (9, 9))",
     "renice": "os.setpriority(os.PRIO_PROCESS, PID, 19)",
     "affinity": "os.sched_setaffinity(PID, os.sched_getaffinity(0))",
 }

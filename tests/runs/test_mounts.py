@@ -149,3 +149,33 @@ def test_space_cannot_be_reserved_past_the_file_limit(tmp_path):
     code = f"cd {tmp_path}; touch a; fallocate --keep-size --length 4M a"
     assert run(code, "bash", write=tmp_path, disk="1M")["status"] == "error"
     assert (tmp_path / "a").stat().st_blocks == 0
+
+
+def test_read_within_write_cannot_be_moved_aside(tmp_path):
+    (tmp_path / "git/hooks").mkdir(parents=True)
+    code = "cd /repo; touch git/index; mv git moved; mkdir -p git/hooks; touch git/hooks/planted"
+    run(code, "bash", write=f"{tmp_path}:/repo", read=f"{tmp_path}/git/hooks:/repo/git/hooks")
+    assert sorted(path.name for path in tmp_path.rglob("*")) == ["git", "hooks", "index"]
+    run(code, "bash", write=f"{tmp_path}:/repo")
+    assert (tmp_path / "git/hooks/planted").exists()
+
+
+def test_writable_interpreter_cannot_lead_to_a_host_file(tmp_path):
+    (tmp_path / "project/bin").mkdir(parents=True)
+    (tmp_path / "private").write_bytes(b"\x7fELF and a secret")
+    (tmp_path / "private").chmod(0o755)
+    python = tmp_path / "project/bin/python"
+    python.symlink_to(tmp_path / "private")
+    code = f"cat {tmp_path}/private"
+    assert "a secret" in printed(code, "bash", python=python, warm="off")
+    assert "could point it anywhere" in refusal(
+        code, "bash", python=python, write=python.parents[1]
+    )
+
+
+@pytest.mark.parametrize(
+    ("place", "env"), [("/sandbox/home", []), ("/lib2", ["PYTHONPATH=/a:/lib2/b"])]
+)
+def test_template_loads_nothing_from_a_writable_folder(tmp_path, place, env):
+    assert "would load code" in refusal(write=f"{tmp_path}:{place}", env=env, warm="on")
+    assert printed("print(1)", write=f"{tmp_path}:/out", env=env, warm="on") == "1\n"

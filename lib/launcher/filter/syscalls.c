@@ -128,6 +128,16 @@ const struct exception exceptions[] = {
 	  "syslog settimeofday clock_settime fanotify_init", REFUSED },
 	{ "sethostname setdomainname", REFUSED, .unless = FILTER_TEMPLATE },
 
+	/*
+	 * These could put the supervisor to sleep: the first two wait while they hold a pipe's lock,
+	 * and a lingering socket delays whoever closes it last. Callers fall back on EINVAL.
+	 */
+	{ "splice sendfile", SCMP_ACT_ERRNO(EINVAL) },
+	{ "setsockopt", IGNORED, { IS(1, SOL_SOCKET), IS(2, SO_LINGER) } },
+
+	/* Init is the program's own user, and could be left without files or memory. */
+	{ "prlimit64", REFUSED, { IS(0, 1) } },
+
 	/* Typing into a terminal, and loading its line disciplines. */
 	{ "ioctl", REFUSED, { IS(1, TIOCSTI) } },
 	{ "ioctl", REFUSED, { IS(1, TIOCLINUX) } },

@@ -161,7 +161,8 @@ void init_main(int socket, const struct view *view, const struct identity *outer
 	for (;;) {
 		struct pollfd waits[] = { { init.children, POLLIN }, { init.socket, POLLIN } };
 
-		poll(waits, ARRAY_SIZE(waits), -1);
+		if (poll(waits, ARRAY_SIZE(waits), -1) < 0 && errno != EINTR)
+			_exit(1);
 		if (waits[0].revents)
 			reap(&init);
 		if (waits[1].revents && !obey(&init))

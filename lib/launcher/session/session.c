@@ -4,6 +4,7 @@
 #include <poll.h>
 #include <stdio.h>
 #include <sys/param.h>
+#include <sys/stat.h>
 
 #include "launcher/capture.h"
 #include "launcher/direct/direct.h"
@@ -21,7 +22,7 @@ static void on_idle(void *owner);
 static struct sandbox *kept;
 static int freezer = -1;
 static int stdin_pipe = -1; /* an O_PATH fd, which counts as neither reader nor writer */
-static bool frozen;
+static bool frozen, doomed;
 static enum loss loss;
 static struct timer idle = { on_idle };
 
@@ -31,6 +32,8 @@ static int reopen(int fd, int flags)
 
 	snprintf(path, sizeof(path), "/proc/self/fd/%d", fd);
 	source_act_as_program(true);
+	/* The program may have taken its own rights from the pipe. */
+	chmod(path, S_IRUSR | S_IWUSR);
 	fd = open(path, flags | O_CLOEXEC);
 	source_act_as_program(false);
 	return fd < 0 ? fail_errno("session: reopen its stdin") : fd;
@@ -54,7 +57,7 @@ void session_end(void)
 	close_fd(&freezer);
 	close_fd(&stdin_pipe);
 	pool_retire(take_pointer(kept));
-	frozen = false;
+	frozen = doomed = false;
 	loss = LOSS_EVERYTHING;
 }
 
@@ -70,17 +73,18 @@ static bool is_past_limits(void)
 static void on_idle(void *owner)
 {
 	(void)owner;
-	if (is_past_limits())
-		session_end();
+	/* A job that is being loaded still holds the sandbox, so it is only killed here. */
+	doomed = is_past_limits();
+	if (doomed)
+		sandbox_kill(kept);
 	else
 		timer_set(&idle, WATCH_INTERVAL);
 }
 
 int session_take(struct sandbox **sandbox, bool *is_new)
 {
-	if (kept && poll(&(struct pollfd){ kept->pidfd, POLLIN }, 1, 0) != 0)
+	if (kept && (doomed || poll(&(struct pollfd){ kept->pidfd, POLLIN }, 1, 0) != 0))
 		session_end();
-	timer_stop(&idle);
 	*is_new = !kept;
 	if (!kept) {
 		TRY(pool_take(pool_kind_for(&handle.policy, LANGUAGE_NONE), &handle.policy, &kept));
@@ -108,13 +112,23 @@ static int renew_stdin(void)
 
 int session_resume(void)
 {
-	TRY(renew_stdin());
-	return session_thaw();
+	int status =
+		!doomed ? renew_stdin()
+			: fail_with(EPIPE,
+				    "session: it passed its limits as this cell was being loaded");
+
+	timer_stop(&idle);
+	if (status == 0)
+		status = session_thaw();
+	doomed = status < 0;
+	return status;
 }
 
 int session_pause(void)
 {
-	if (!kept || frozen)
+	if (doomed)
+		return -EPIPE;
+	if (frozen)
 		return 0;
 	close_fd(&kept->fd[SANDBOX_STDIN]);
 	if (freezer < 0) {

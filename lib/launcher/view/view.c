@@ -160,8 +160,11 @@ static int add_interpreters(struct view *view, const struct policy *policy)
 		if (*path != '/')
 			continue;
 
+		size_t first_added = view->count;
 		int status = view_add_interpreter(view, path);
 
+		if (status == 0)
+			status = view_check_interpreter(view, path, first_added);
 		if (status < 0)
 			return fail_with(-status, "%s: %s", options[language->option].key,
 					 sbx_last_error());
@@ -193,7 +196,10 @@ int view_build(struct view *view, const struct policy *policy)
 	TRY(add_chosen(view, policy, OPTION_READ, false));
 	TRY(add_chosen(view, policy, OPTION_WRITE, true));
 	TRY(add_chosen(view, policy, OPTION_READ, true));
+	TRY(view_pin_nested(view));
 	TRY(add_interpreters(view, policy));
+	if (policy_number(policy, OPTION_WARM))
+		TRY(view_check_template(view, policy));
 	qsort(view->entry + view->first_chosen, view->count - view->first_chosen,
 	      sizeof(*view->entry), by_target);
 	return 0;

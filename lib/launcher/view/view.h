@@ -54,3 +54,10 @@ int view_add_mount(struct view *view, enum entry_kind kind, const char *source, 
 bool view_shows(const struct view *view, const char *host_path);
 int view_add_system(struct view *view, const struct policy *policy);
 int view_add_interpreter(struct view *view, const char *path);
+
+/* Refuses the entries that an interpreter added, if a program could have chosen them. */
+int view_check_interpreter(const struct view *view, const char *path, size_t first_added);
+int view_check_template(const struct view *view, const struct policy *policy);
+
+/* Keeps a `read` path within a `write` folder from being moved aside and replaced. */
+int view_pin_nested(struct view *view);

@@ -1,0 +1,138 @@
+/* What one run may change on the host must not decide what a later one is given. */
+#include <sys/stat.h>
+
+#include "launcher/view/view.h"
+#include "util/cleanup.h"
+#include "util/error.h"
+#include "util/path.h"
+
+#define HOPS_MAX 16
+
+static const struct view_entry *writable_holder(const struct view *view, const char *real)
+{
+	for (size_t i = view->first_chosen; i < view->count; i++)
+		if (view->entry[i].kind == ENTRY_WRITE && path_within(real, view->entry[i].source))
+			return &view->entry[i];
+	return NULL;
+}
+
+/* The writable folder that holds a path, or any folder or link on the way to what it names. */
+static const struct view_entry *writable_on_the_way(const struct view *view, const char *start)
+{
+	const struct view_entry *holder = NULL;
+	char path[PATH_MAX], step[PATH_MAX], real[PATH_MAX];
+
+	path_format(path, "%s", start);
+	for (int hop = 0; hop < HOPS_MAX; hop++) {
+		char link[PATH_MAX] = "";
+
+		path_format(step, "%s", path);
+		for (path_tidy(step); !holder && !equal(step, "/"); path_up(step))
+			holder = realpath(step, real) ? writable_holder(view, real) : NULL;
+		if (holder || readlink(path, link, sizeof(link) - 1) < 0)
+			break;
+		path_format(step, "%s", path);
+		path_up(step);
+		path_format(path, "%s/%s", *link == '/' || !realpath(step, real) ? "" : real, link);
+	}
+	return holder;
+}
+
+int view_check_interpreter(const struct view *view, const char *path, size_t first_added)
+{
+	const struct view_entry *holder = writable_on_the_way(view, path);
+
+	for (size_t i = first_added; holder && i < view->count; i++)
+		if (entry_is_mount(&view->entry[i]) &&
+		    !writable_holder(view, view->entry[i].source))
+			return fail_with(
+				EPERM,
+				"%s lies in the writable folder %s, so programs could point it "
+				"anywhere; "
+				"show the installation that holds %s with `read`, if you mean it",
+				path, holder->source, view->entry[i].source);
+	return 0;
+}
+
+static bool is_loaded_from(const struct policy *policy, const char *folder)
+{
+	const struct strings *variables = &policy->value[OPTION_ENV];
+	char path[PATH_MAX];
+
+	for (size_t i = 0; i < variables->count; i++) {
+		const char *variable = variables->item[i];
+
+		if (!starts_with(variable, "PYTHON") && !starts_with(variable, "LD_") &&
+		    !starts_with(variable, "HOME="))
+			continue;
+		for (const char *at = strchr(variable, '='); at; at = strchr(at, ':')) {
+			at++;
+			if (path_format(path, "%s/%.*s", *at == '/' ? "" : WORK_PATH,
+					(int)strcspn(at, ":"), at) < 0)
+				continue;
+			path_tidy(path);
+			if (path_within(path, folder) || path_within(folder, path))
+				return true;
+		}
+	}
+	return path_within(folder, HOME_PATH) || path_within(folder, "/usr");
+}
+
+int view_check_template(const struct view *view, const struct policy *policy)
+{
+	const char *python = view->interpreter[LANGUAGE_PYTHON];
+	const struct view_entry *holder = python ? writable_on_the_way(view, python) : NULL;
+
+	for (size_t i = view->first_chosen; python && !holder && i < view->count; i++)
+		if (view->entry[i].kind == ENTRY_WRITE &&
+		    is_loaded_from(policy, view->entry[i].target))
+			holder = &view->entry[i];
+	if (!holder)
+		return 0;
+	return fail_with(
+		EPERM,
+		"warm: the template, which has more rights than a run, would load code from the "
+		"writable folder %s; keep the interpreter, HOME and PYTHONPATH out of it",
+		holder->source);
+}
+
+/* A mount point cannot be renamed, so each folder on the way to `inner` becomes one. */
+static int pin_way(struct view *view, size_t outer, size_t inner)
+{
+	char target[PATH_MAX], source[PATH_MAX], real[PATH_MAX];
+	size_t start = strlen(view->entry[outer].target);
+
+	TRY(path_format(target, "%s", view->entry[inner].target));
+	for (path_up(target); strlen(target) > start; path_up(target)) {
+		bool shown = false;
+
+		for (size_t i = view->first_chosen; i < view->count; i++)
+			shown |= i != outer && path_within(target, view->entry[i].target) &&
+				 (strlen(view->entry[i].target) == strlen(target) ||
+				  view->entry[i].kind != ENTRY_WRITE);
+		TRY(path_format(source, "%s%s", view->entry[outer].source, target + start));
+		if (!shown && realpath(source, real) && equal(source, real))
+			TRY(view_add_mount(view, ENTRY_WRITE, source, target));
+	}
+	return 0;
+}
+
+int view_pin_nested(struct view *view)
+{
+	const size_t count = view->count;
+
+	for (size_t inner = view->first_chosen; inner < count; inner++) {
+		size_t outer = inner;
+
+		for (size_t i = view->first_chosen;
+		     view->entry[inner].kind == ENTRY_READ && i < count; i++)
+			if (view->entry[i].kind == ENTRY_WRITE &&
+			    path_within(view->entry[inner].target, view->entry[i].target) &&
+			    (outer == inner ||
+			     strlen(view->entry[i].target) > strlen(view->entry[outer].target)))
+				outer = i;
+		if (outer != inner)
+			TRY(pin_way(view, outer, inner));
+	}
+	return 0;
+}
