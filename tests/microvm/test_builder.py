@@ -57,6 +57,12 @@ def test_failure_keeps_the_old_image(build, tmp_path):
     assert sorted(os.listdir(tmp_path)) == ["format", "root"]
 
 
+def test_hooks_leave_mmdebstraps_own_files_alone(build, tmp_path):
+    """Without its apt configuration, which is in the root's /tmp, it would clean the host's apt."""
+    hooks = build(tmp_path / "new").split("[--customize-hook=", 1)[1].split("[root.tar]")[0]
+    assert "rm -rf" in hooks and "/tmp" not in hooks
+
+
 @pytest.mark.parametrize("target", [".", "kernel"])
 def test_other_files_are_not_overwritten(build, tmp_path, target):
     (tmp_path / "kernel").write_text("mine")
