@@ -140,5 +140,6 @@ int main(int argc, char **argv)
 	session_end();
 	source_stop();
 	pool_close();
+	freezer_close();
 	_exit(0);
 }

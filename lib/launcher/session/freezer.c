@@ -17,6 +17,8 @@
 /* The v1 tree's folder for this launcher's groups. */
 static int parent = -1;
 
+static char ballast[sizeof(((struct group *)0)->name)];
+
 static bool is_v2(void)
 {
 	return limits_limiter()->layer == LAYER_CGROUP2;
@@ -28,6 +30,25 @@ static int thaw_and_remove(const char *name)
 
 	write_text_at(group, "freezer.state", "THAWED");
 	return unlinkat(parent, name, AT_REMOVEDIR) < 0 && errno != ENOENT ? -errno : 0;
+}
+
+/*
+ * The kernel rewrites its own code whenever the number of frozen v1 groups leaves or reaches zero,
+ * which takes longer than a cell. An empty group that stays frozen spares that.
+ */
+static void add_ballast(void)
+{
+	orphans_name(ballast, sizeof(ballast));
+	mkdirat(parent, ballast, 0755);
+
+	auto_close int group = openat(parent, ballast, O_PATH | O_CLOEXEC);
+
+	write_text_at(group, "freezer.state", "FROZEN");
+}
+
+void freezer_close(void)
+{
+	freezer_remove(ballast);
 }
 
 void freezer_open(void)
@@ -44,6 +65,8 @@ void freezer_open(void)
 	    orphans_claim(parent, thaw_and_remove) < 0 ||
 	    !policy_number(&handle.policy, OPTION_SESSION))
 		close_fd(&parent);
+	else
+		add_ballast();
 }
 
 int freezer_enrol(const struct sandbox *sandbox, struct control *seal)

@@ -8,6 +8,7 @@
  * comes before limits_open, since frozen processes keep their other groups from being removed.
  */
 void freezer_open(void);
+void freezer_close(void);
 
 /* For a session's sandbox under cgroup v1, makes its group and adds the way in to a CONTROL_SEAL.
  */
