@@ -4,7 +4,7 @@ import hashlib
 import time
 
 import pytest
-from command import ROOT, slow
+from command import slow
 from world import ECHO, GREETER, HIGH_HTTP, PUBLIC, PUBLIC_V6, SINK
 
 API = "api.example.test"
@@ -138,10 +138,6 @@ asyncio.run(main())
     assert_prints(result, "True\n")
 
 
-@pytest.mark.skipif(
-    "network_linger" not in (ROOT / "lib/launcher/run.c").read_text(),
-    reason="run.c does not wait for the relay yet",
-)
 def test_last_words_are_delivered_after_the_program_ends(run, world):
     code = f"socket.create_connection(('{API}', {SINK})).sendall(bytes(500000)); os._exit(0)"
     result = run(code, allow=f"{API}:{SINK}")
