@@ -122,8 +122,22 @@ static int start_clean(void)
 	return chdir("/");
 }
 
+/* PID 1 of a Pod, whose runner is started beside it. It ends once it has been alone for a minute.
+ */
+static int hold(void)
+{
+	if (getpid() != 1 || prctl(PR_SET_DUMPABLE, 0) < 0)
+		return 1;
+	signal(SIGCHLD, SIG_IGN);
+	for (int alone = 0; alone < 60; sleep(1))
+		alone = kill(-1, 0) == 0 ? 0 : alone + 1;
+	return 0;
+}
+
 int main(int argc, char **argv)
 {
+	if (argc > 1 && equal(argv[1], "--hold"))
+		return hold();
 	enclosed = argc > 1 && equal(argv[1], "--stdio");
 	/* In a container, the program is this process's own user. */
 	if (start_clean() < 0 || (enclosed && prctl(PR_SET_DUMPABLE, 0) < 0))

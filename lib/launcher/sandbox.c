@@ -115,7 +115,7 @@ int sandbox_advance(struct sandbox *sandbox)
 	else
 		TRY(network_open(&sandbox->network, message.fd + SANDBOX_FD_COUNT,
 				 message.fd_count - SANDBOX_FD_COUNT));
-	sandbox->layers = message.number[0] | BIT(limits_limiter()->layer);
+	sandbox->layers = message.number[0] | BIT(limits_limiter()->layer) | enclosed_layers();
 	sandbox->group.proc = sandbox->fd[SANDBOX_PROC];
 	sandbox->group.scratch =
 		site.boundary == BOUNDARY_LANDLOCK ? -1 : sandbox->fd[SANDBOX_SCRATCH];

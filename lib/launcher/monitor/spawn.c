@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <fcntl.h>
+#include <glob.h>
 #include <linux/openat2.h>
 #include <sys/auxv.h>
 
@@ -45,11 +46,29 @@ static int add_named(struct strings *list, int root, const char *search, const c
 				 name);
 }
 
+/*
+ * Every dynamic program needs the right to execute the loader, which is this process's too. The
+ * static runner has none, and takes its image's.
+ */
+static int add_loaders(struct strings *list)
+{
+	Dl_info loader;
+	glob_t found = { 0 };
+	int status = 0;
+
+	if (getauxval(AT_BASE) && dladdr((void *)getauxval(AT_BASE), &loader))
+		return strings_add(list, loader.dli_fname);
+	glob("/lib{,64}/ld-{linux,musl}*.so.?", GLOB_BRACE, NULL, &found);
+	for (size_t i = 0; status == 0 && i < found.gl_pathc; i++)
+		status = strings_add(list, found.gl_pathv[i]);
+	globfree(&found);
+	return status;
+}
+
 int spawn_list_resolve(struct spawn_list *list, const struct policy *policy,
 		       const struct view *view, int root, uint64_t layers)
 {
 	const struct strings *names = &policy->value[OPTION_SPAWN];
-	Dl_info loader;
 
 	list->in_force = policy_number(policy, OPTION_MONITOR) == MONITOR_STRICT;
 	if (names->count && !list->in_force)
@@ -65,9 +84,5 @@ int spawn_list_resolve(struct spawn_list *list, const struct policy *policy,
 	if (!list->in_force || !(layers & BIT(LAYER_LANDLOCK)))
 		return 0;
 	TRY(strings_add_all(&list->executable, &list->permitted));
-	/* Every dynamic program needs the right to execute the loader, which is this process's too.
-	 */
-	if (!dladdr((void *)getauxval(AT_BASE), &loader))
-		return fail_with(ENOENT, "monitor: cannot find the dynamic loader");
-	return strings_add(&list->executable, loader.dli_fname);
+	return add_loaders(&list->executable);
 }
