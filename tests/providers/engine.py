@@ -53,17 +53,15 @@ def rootless_podman(folder):
 def docker(folder):
     runtimes = {"runsc": {"path": shutil.which("runsc"), "runtimeArgs": ["--network=none"]}}
     (folder / "daemon.json").write_text(json.dumps({"runtimes": runtimes}))
-    return [
-        *[
-            "dockerd",
-            "--bridge=none",
-            "--iptables=false",
-            "--exec-opt=native.cgroupdriver=cgroupfs",
-        ],
-        *[f"--config-file={folder}/daemon.json", f"--data-root={folder}/data"],
-        *[f"--exec-root={folder}/state", f"--pidfile={folder}/pid"],
-        f"--host=unix://{folder}/engine.sock",
-    ]
+    # Under emulation, dockerd would give up on a containerd that it had started itself.
+    script = f"""
+        containerd --root={folder}/containerd &
+        until ctr version >/dev/null; do sleep 1; done
+        exec dockerd --bridge=none --iptables=false --exec-opt=native.cgroupdriver=cgroupfs \\
+            --config-file={folder}/daemon.json --data-root={folder}/data --pidfile={folder}/pid \\
+            --host=unix://{folder}/engine.sock --containerd=/run/containerd/containerd.sock
+    """
+    return ["sh", "-c", script]
 
 
 ENGINES = {"podman": rootless_podman, "podman-root": podman, "docker": docker}

@@ -4,3 +4,8 @@ foreach name : ['native', 'landlock']
     env: test_env + {'SBX_TEST_PROVIDER': '--provider=' + name},
     depends: [libsandbox, sbx], suite: 'providers', timeout: 300)
 endforeach
+
+if '-DHAVE_RUNNER' in broker_args
+  test('providers-broker', pytest, args: [pytest_args, files('test_broker.py')],
+    env: test_env, depends: [libsandbox, sbx], suite: 'providers', timeout: 300)
+endif
