@@ -88,10 +88,13 @@ launcher = executable('sbx-launcher', 'limits/cgroup1.c', link_whole: launcher_p
 
 # The launcher for containers, which starts in any image. Sanitizers rule out a static program.
 is_static = get_option('b_sanitize') == 'none'
-runner = executable('sbx-runner', 'direct/no_cgroup1.c', link_whole: launcher_parts,
+runner = executable('sbx-runner', 'direct/gvisor.c', 'direct/no_cgroup1.c', link_whole: launcher_parts,
   include_directories: includes, link_with: common,
   dependencies: cc.find_library('cap', static: is_static, required: false, disabler: true),
-  link_args: is_static ? ['-static', '-s', '-Wl,--gc-sections'] : [], build_by_default: false)
+  link_args: ['-Wl,--wrap=syscall,--wrap=madvise,--wrap=getrandom',
+    '-Wl,--wrap=close_range,--wrap=setrlimit64',
+    is_static ? ['-static', '-s', '-Wl,--gc-sections'] : []],
+  build_by_default: false)
 
 configure_file(input: 'apparmor.in', output: 'libsandbox',
   configuration: {'launcher': launcher_path},

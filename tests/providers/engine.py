@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Usage: engine.py (podman | podman-root | docker) COMMAND...
+"""Usage: engine.py (podman | gvisor | podman-root | docker) COMMAND...
 
 Starts an engine in a temporary folder, gives it the test image, and runs the command with
 DOCKER_HOST and the conformance suite's variables set. The rootful engines alter the machine's
@@ -25,7 +25,7 @@ APART = ["unshare", "--net", "--pid", "--mount-proc", "--kill-child"]
 IN_GUEST = "sbx_guest=" in Path("/proc/cmdline").read_text()
 
 
-def podman(folder):
+def podman(folder, *flags):
     (folder / "containers.conf").write_text(
         '[engine]\nruntime = "runc"\ncgroup_manager = "cgroupfs"\nevents_logger = "file"\n'
         "[containers]\ndefault_ulimits = []\n"
@@ -33,21 +33,30 @@ def podman(folder):
     return [
         *["env", f"HOME={folder}", f"XDG_RUNTIME_DIR={folder}", f"TMPDIR={folder}"],
         f"CONTAINERS_CONF={folder}/containers.conf",
-        *["podman", f"--root={folder}/data", f"--runroot={folder}/state"],
+        *["podman", *flags, f"--root={folder}/data", f"--runroot={folder}/state"],
         *["--storage-driver=overlay", "system", "service", "--time=0"],
         f"unix://{folder}/engine.sock",
     ]
 
 
-def rootless_podman(folder):
+def rootless_podman(folder, *flags):
     """Root runs it as nobody, with subordinate ids that only its own mount namespace shows."""
     if os.geteuid() != 0:
-        return podman(folder)
+        return podman(folder, *flags)
     os.chown(folder, NOBODY, NOBODY)
     (folder / "ids").write_text(f"{NOBODY}:200000:65536\n")
     script = 'mount --bind ids /etc/subuid && mount --bind ids /etc/subgid && "$@"'
     as_nobody = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
-    return [*APART, "sh", "-c", script, "sh", *as_nobody, *podman(folder)]
+    return [*APART, "sh", "-c", script, "sh", *as_nobody, *podman(folder, *flags)]
+
+
+def gvisor(folder):
+    """Rootless Podman with runsc, which is copied to where nobody can execute it."""
+    (folder / "bin").mkdir()
+    runsc = shutil.copy(shutil.which("runsc"), folder / "bin")
+    flags = ["--runtime-flag=ignore-cgroups", "--runtime-flag=network=none"]
+    os.environ["SBX_TEST_PROVIDER"] += " --runtime=runsc"
+    return rootless_podman(folder, f"--runtime={runsc}", *flags)
 
 
 def docker(folder):
@@ -64,7 +73,7 @@ def docker(folder):
     return ["sh", "-c", script]
 
 
-ENGINES = {"podman": rootless_podman, "podman-root": podman, "docker": docker}
+ENGINES = {"podman": rootless_podman, "gvisor": gvisor, "podman-root": podman, "docker": docker}
 
 
 def await_engine(service, log):
@@ -90,7 +99,7 @@ def load_image(folder):
 
 
 def main(kind, *command):
-    if kind != "podman" and not IN_GUEST:
+    if kind in ("podman-root", "docker") and not IN_GUEST:
         sys.exit(f"engine: {kind} is started only in the guest; use tests/providers/container")
     folder = Path(tempfile.mkdtemp(prefix="sbx-engine-"))
     os.environ.update(

@@ -306,6 +306,8 @@ class TestOptions:
         chosen = {key: value for key, value in SAMPLES.items() if key not in UP_TO_THE_HOST}
         chosen = {key: value for key, value in chosen.items() if supports(key)}
         chosen |= {"monitor": "strict" if "spawn" in chosen else "report", "memory": "300M"}
+        if "monitor" in run("").unenforced:
+            chosen |= dict.fromkeys(["monitor", "spawn", "watch-files"])
         chosen |= {"processes": 50, "cpu-time": slow(50), "output": "2K", "max-files": 5}
         chosen |= {"max-file-bytes": "1M", "env": "A=1", "audit-log": tmp_path / "log"}
         chosen |= {"require": "namespaces" if NAME == "native" else NAME}

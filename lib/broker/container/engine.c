@@ -1,5 +1,6 @@
 #include "broker/container/engine.h"
 
+#include <poll.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <strings.h>
@@ -161,6 +162,21 @@ static int read_head(int fd, char *head, size_t room)
 	return fail_with(EIO, "container: cannot attach to it: the engine gave no proper answer");
 }
 
+/* Podman starts the runtime at this step, so the body may hold the reason that it could not. */
+static int fail_to_attach(int fd, const char *head)
+{
+	char body[1024] = "";
+
+	if (poll(&(struct pollfd){ fd, POLLIN }, 1, 100) > 0)
+		recv(fd, body, sizeof(body) - 1, MSG_DONTWAIT);
+
+	json_auto_t *answer = json_loads(strchrnul(body, '{'), JSON_DISABLE_EOF_CHECK, NULL);
+
+	return fail_with(EIO, "container: cannot attach to it: the engine says: %.700s (%.*s)",
+			 answer ? json_text(answer, "message") : body, (int)strcspn(head, "\r\n"),
+			 head);
+}
+
 /*
  * The engine takes the connection over, which ends libcurl's use. Without the empty detachKeys,
  * Podman would take the bytes of Ctrl-P Ctrl-Q in a job's files as an order to detach.
@@ -182,7 +198,6 @@ int engine_attach(const char *container)
 		return fail_errno("container: attach to it through %s", address.sun_path);
 	TRY(read_head(fd, head, sizeof(head)));
 	if (!starts_with(head, "HTTP/1.1 101 ") && !starts_with(head, "HTTP/1.1 200 "))
-		return fail_with(EIO, "container: cannot attach to it: the engine says %.*s",
-				 (int)strcspn(head, "\r\n"), head);
+		return fail_to_attach(fd, head);
 	return take_fd(&fd);
 }

@@ -76,7 +76,7 @@ int spec_build(const struct policy *policy, const json_t *image, const char *run
 	TRY(list_scratch(policy, image, scratch));
 	/* clang-format off */
 	json_auto_t *made = json_pack_ex(&error, 0,
-		"{ss s[s] s[s] ss ss ss ss s{ss} s{s[s]} sb sb sb sb sb"
+		"{ss s[s] s[s] ss ss ss ss s{ss} sb sb sb sb sb"
 		" s{ss ss sb s[s] s[s] sb sb s{ss} sO s[{ss ss ss sb}] ss*}}",
 		"Image", json_text(image, "Id"),
 		"Entrypoint", RUNNER_INSIDE,
@@ -86,7 +86,6 @@ int spec_build(const struct policy *policy, const json_t *image, const char *run
 		"Hostname", "sandbox",
 		"StopSignal", "SIGKILL",
 		"Labels", "libsandbox", SBX_VERSION,
-		"Healthcheck", "Test", "NONE",
 		"OpenStdin", true,
 		"StdinOnce", true,
 		"AttachStdin", true,
@@ -111,6 +110,10 @@ int spec_build(const struct policy *policy, const json_t *image, const char *run
 		return fail_with(EINVAL, "container: cannot put `runtime` or TMPDIR into JSON: %s",
 				 error.text);
 	if (json_object_update(json_object_get(made, "HostConfig"), limits) < 0)
+		return fail_memory();
+	/* Podman goes looking for systemd whenever one is named. */
+	if (json_is_object(json_object_get(json_object_get(image, "Config"), "Healthcheck")) &&
+	    json_object_set_new(made, "Healthcheck", json_pack("{s[s]}", "Test", "NONE")) < 0)
 		return fail_memory();
 	*spec = take_pointer(made);
 	return 0;

@@ -22,12 +22,23 @@ int become_user(const struct identity *identity)
 
 int adopt_orphans(void)
 {
-	int children = open("/proc/thread-self/children", O_RDONLY | O_CLOEXEC);
+	int children = open(site.in_gvisor ? "/dev/null" : "/proc/thread-self/children",
+			    O_RDONLY | O_CLOEXEC);
 
-	if (children < 0 || prctl(PR_SET_CHILD_SUBREAPER, 1) < 0)
+	if (children < 0 || (!site.in_gvisor && prctl(PR_SET_CHILD_SUBREAPER, 1) < 0))
 		return fail_errno(
 			"init: list its children, which needs /proc and CONFIG_PROC_CHILDREN");
 	return children;
+}
+
+static bool kill_younger(void)
+{
+	auto_buffer struct buffer pids = { 0 };
+
+	list_younger(getpid(), &pids);
+	for (size_t i = 0; i < pids.size / sizeof(long); i++)
+		kill(((long *)pids.data)[i], SIGKILL);
+	return pids.size;
 }
 
 /* Each death hands this process more orphans. A pid is safe to signal until it has been reaped. */
@@ -35,6 +46,9 @@ void kill_descendants(int children, uint64_t pass)
 {
 	char list[4096];
 
+	while (site.in_gvisor && kill_younger())
+		while (waitpid(-1, NULL, __WALL | WNOHANG) > 0)
+			continue;
 	do {
 		read_text(children, list, sizeof(list));
 		for (char *at = list, *end; *at; at = end) {

@@ -1,6 +1,7 @@
 #include "launcher/direct/direct.h"
 
 #include <fcntl.h>
+#include <linux/seccomp.h>
 #include <signal.h>
 #include <sys/syscall.h>
 
@@ -21,11 +22,32 @@ static bool provider_is(const char *name)
 		name);
 }
 
+/* Linux has known this question since 4.14, and any kernel that the launcher runs on says yes. */
+static int look_for_gvisor(void)
+{
+	static const enum option_id watching[] = { OPTION_MONITOR, OPTION_WATCH_FILES,
+						   OPTION_SPAWN };
+
+	site.in_gvisor = syscall(SYS_seccomp, SECCOMP_GET_ACTION_AVAIL, 0,
+				 &(uint32_t){ SECCOMP_RET_USER_NOTIF }) < 0 &&
+			 errno == EINVAL;
+	for (size_t i = 0; site.in_gvisor && i < ARRAY_SIZE(watching); i++)
+		if (options[watching[i]].kind == KIND_SWITCH
+			    ? policy_number(&handle.policy, watching[i])
+			    : policy_has(&handle.policy, watching[i]))
+			return fail_with(EOPNOTSUPP,
+					 "%s: gVisor cannot report a program's calls; leave it "
+					 "out, or choose another `runtime`",
+					 options[watching[i]].key);
+	return 0;
+}
+
 /* Interpreters are the image's, found on its PATH, and the cgroups are the engine's. */
 static int open_enclosed(void)
 {
 	const char *search = getenv("PATH");
 
+	TRY(look_for_gvisor());
 	for (const struct language *language = languages; language < languages + LANGUAGE_COUNT;
 	     language++)
 		if (language->option >= 0 && !policy_has(&handle.policy, language->option))

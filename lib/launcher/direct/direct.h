@@ -27,6 +27,9 @@ void each_descendant(int init, void (*visit)(int process, int pid, void *context
 /* Whether a pid, or a thread's id, belongs to a descendant of that init. */
 bool is_descendant(int init, long pid);
 
+/* Whether a call names a process, as kill does. */
+bool is_aimed_call(int number);
+
 /* Gives false for a call that the other judges deal with. */
 bool direct_judge(const struct sandbox *sandbox, const struct call *call, int *answer);
 

@@ -83,6 +83,8 @@ void each_descendant(int init, void (*visit)(int process, int pid, void *context
 	long ancestor = status_field(init, "Pid:");
 	size_t count = 0;
 
+	if (site.in_gvisor)
+		list_younger(ancestor, &found);
 	add_children(init, &found);
 	for (; count < found.size / sizeof(long) && count < FAMILY_MAX; count++) {
 		auto_close int process = open_process(((long *)found.data)[count]);
@@ -98,8 +100,10 @@ void each_descendant(int init, void (*visit)(int process, int pid, void *context
 		auto_close int process = pid > all && pid[-1] == *pid ? -1 : open_process(*pid);
 		long parent = status_field(process, "PPid:");
 
-		if (parent > 1 &&
-		    (parent == ancestor || bsearch(&parent, all, count, sizeof(long), by_value)))
+		if (site.in_gvisor
+			    ? process >= 0
+			    : parent > 1 && (parent == ancestor ||
+					     bsearch(&parent, all, count, sizeof(long), by_value)))
 			visit(process, (int)*pid, context);
 	}
 }

@@ -18,6 +18,14 @@ static const int aimed_calls[] = {
 	SYS_sched_setattr,
 };
 
+bool is_aimed_call(int number)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(aimed_calls); i++)
+		if (aimed_calls[i] == number)
+			return true;
+	return false;
+}
+
 struct search {
 	long group;
 	bool found;
@@ -48,13 +56,9 @@ bool direct_judge(const struct sandbox *sandbox, const struct call *call, int *a
 {
 	int number = call->notice.data.nr;
 
-	for (size_t i = 0; i < ARRAY_SIZE(aimed_calls); i++) {
-		if (aimed_calls[i] == number) {
-			*answer = judge_aim(sandbox, call);
-			return true;
-		}
-	}
-	if (is_network_call(number))
+	if (is_aimed_call(number))
+		*answer = judge_aim(sandbox, call);
+	else if (is_network_call(number))
 		*answer = CALL_PROCEED;
 	else if (site.boundary == BOUNDARY_LANDLOCK && is_attribute_call(number))
 		*answer = judge_attributes(sandbox, call);

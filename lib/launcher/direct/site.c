@@ -46,6 +46,18 @@ int site_translate(uint64_t sandbox, const char *text, struct buffer *into)
 	return buffer_append(into, text, strlen(text) + 1);
 }
 
+void list_younger(long elder, struct buffer *pids)
+{
+	auto_folder DIR *folder = list_folder(AT_FDCWD, "/proc");
+
+	for (struct dirent *item; folder && (item = readdir(folder));) {
+		long pid = strtol(item->d_name, NULL, 10);
+
+		if (pid > elder)
+			buffer_append(pids, &pid, sizeof(pid));
+	}
+}
+
 static bool is_dot(const char *name)
 {
 	return equal(name, ".") || equal(name, "..");

@@ -18,7 +18,8 @@ enum boundary {
 /* Set before the spawner's fork, and never changed. */
 extern struct site {
 	enum boundary boundary;
-	char base[32]; /* under Landlock, holds a scratch folder for each sandbox */
+	bool in_gvisor; /* the engine's runtime has a kernel of its own, which gvisor.c fills out */
+	char base[32];	/* under Landlock, holds a scratch folder for each sandbox */
 } site;
 
 static inline bool site_is_direct(void)
@@ -38,3 +39,9 @@ int site_claim_base(void);
 
 /* Removes a base, or a tree in one that may be hostile and of any depth. Nothing may run in it. */
 void wipe(const char *path);
+
+/*
+ * Appends, as longs, the pids above one. Under gVisor, which has neither subreapers nor lists of
+ * children, those are its descendants: the runner's own processes took the first pids.
+ */
+void list_younger(long elder, struct buffer *pids);

@@ -7,6 +7,7 @@
 #include <sys/param.h>
 #include <sys/vfs.h>
 
+#include "launcher/direct/site.h"
 #include "launcher/limits/limits.h"
 #include "policy/languages.h"
 #include "util/cleanup.h"
@@ -31,7 +32,17 @@ static const struct files {
 
 static uint64_t layers;
 static int kill_counter = -1;
-static uint64_t kills_before;
+static uint64_t kills_before, anonymous_before;
+
+/* gVisor tells nothing of a process's own memory, but this covers all of theirs, and their files.
+ */
+static uint64_t anonymous_bytes(void)
+{
+	char text[4096];
+
+	read_text_at(AT_FDCWD, "/proc/meminfo", text, sizeof(text));
+	return text_field(text, "AnonPages:") * 1024;
+}
 
 /* An engine shows the whole tree, or else only the container's own group at its top. */
 static int open_own_group(const char *tree)
@@ -84,6 +95,7 @@ unsigned enclosed_open(const struct policy *policy)
 		kill_counter = openat(group, files->kills, O_RDONLY | O_CLOEXEC);
 		kills_before = counter_read(kill_counter, "oom_kill ");
 	}
+	anonymous_before = site.in_gvisor ? anonymous_bytes() : 0;
 	return cpu_share_holds(files, policy) ? BIT(TREE_CPU) : 0;
 }
 
@@ -100,6 +112,10 @@ static uint64_t unwatched_bytes(void)
 	uint64_t bytes = 0;
 	struct statfs info;
 
+	if (site.in_gvisor) {
+		bytes = anonymous_bytes();
+		return bytes - MIN(bytes, anonymous_before);
+	}
 	for (size_t i = 0; i < ARRAY_SIZE(places); i++)
 		if (statfs(places[i], &info) == 0 && info.f_type == TMPFS_MAGIC)
 			bytes += (i ? (info.f_blocks - info.f_bfree) * info.f_bsize : 0) +

@@ -33,8 +33,12 @@ int limits_open(const struct policy *policy)
 		limiter = &enclosed_limiter;
 		controllers = enclosed_open(policy);
 		snprintf(shortfall, sizeof(shortfall),
-			 "the engine does not hold its containers to that limit; a rootless one "
-			 "needs cgroup v2, with cpu, memory and pids delegated to its user");
+			 site.in_gvisor ? "gVisor hides the container's cgroup, so that it cannot "
+					  "be checked"
+					: "the engine does not hold its containers to that limit; "
+					  "a rootless one "
+					  "needs cgroup v2, with cpu, memory and pids delegated to "
+					  "its user");
 		return 0;
 	}
 	if (chosen && strcasecmp(chosen, "none") == 0)
@@ -65,7 +69,7 @@ const char *limits_shortfall(void)
 
 int limits_check(const struct policy *policy, uint64_t *unenforced)
 {
-	*unenforced = 0;
+	*unenforced = site.in_gvisor ? BIT(OPTION_MONITOR) : 0;
 	for (size_t i = 0; i < ARRAY_SIZE(cgroup_only); i++) {
 		enum option_id id = cgroup_only[i].option;
 
