@@ -18,10 +18,11 @@ const struct backend *backend_find(const char *name)
 	for (const struct backend *const *backend = backends; *backend; backend++)
 		if (equal((*backend)->name, name))
 			return *backend;
-	error_record(0,
-		     "provider: this libsandbox was built without %s; install libcurl's headers "
-		     "and the static libcap, "
-		     "and build it again with -Dcurl=enabled",
-		     name);
+	error_record(
+		0,
+		"provider: this libsandbox was built without %s; build it again with the static "
+		"libcap installed, and %s",
+		name,
+		equal(name, "microvm") ? "for x86-64 without a sanitizer" : "libcurl's headers");
 	return NULL;
 }
