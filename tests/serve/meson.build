@@ -7,6 +7,7 @@ if not microhttpd.found()
 endif
 
 foreach name : [
+  'allow',
   'execute',
   'fusion',
   'load',

@@ -1,0 +1,44 @@
+"""A request narrows the allowlist. The whole process moves into a network namespace for this."""
+
+import sys
+
+import pytest
+from command import ROOT
+from server import Server
+
+sys.path.insert(0, str(ROOT / "tests" / "network"))
+from world import GREETER, OTHER, PUBLIC, World
+
+FIRST, SECOND = f"{PUBLIC}:{GREETER}", f"{OTHER}:{GREETER}"
+PROBE = f"import socket; print(socket.create_connection((input(), {GREETER})).recv(3))"
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    World(tmp_path_factory.mktemp("world"))
+    with Server("--warm", allow=[FIRST, SECOND], workers=1) as running:
+        yield running
+
+
+@pytest.mark.parametrize("in_session", [False, True])
+def test_narrowing_lasts_for_one_request(server, in_session):
+    path = server.session() if in_session else "/v1/execute"
+
+    def reached(**fields):
+        results = {host: server.run(PROBE, path, stdin=host, **fields) for host in (PUBLIC, OTHER)}
+        return [host for host, result in results.items() if result["stdout"] == "b'220'\n"]
+
+    assert reached() == [PUBLIC, OTHER]
+    assert reached(allow=[SECOND]) == [OTHER]
+    assert reached(allow=[]) == []
+    assert reached() == [PUBLIC, OTHER]
+
+
+@pytest.mark.parametrize(
+    ("status", "entry"),
+    [(403, f"{PUBLIC}:80"), (403, f"203.0.113.0/24:{GREETER}"), (403, "*.test:443"), (400, "a b")],
+)
+def test_wider_or_malformed_entry_is_refused(server, status, entry):
+    answer = server.post({"code": PROBE, "allow": [FIRST, entry]})
+    assert answer.status_code == status, answer.text
+    assert answer.json()["field"].startswith("allow")
