@@ -17,8 +17,16 @@
  * mean these, so only a rule that lies within one opens it.
  */
 static const struct range intimate[] = {
-	RANGE_V4(0, 0, 0, 0, 8), RANGE_V4(127, 0, 0, 0, 8), RANGE_V4(169, 254, 0, 0, 16),
-	RANGE_V6(127, 0),	 RANGE_V6(10, 0xfe, 0x80),
+	RANGE_V4(0, 0, 0, 0, 8),
+	RANGE_V4(127, 0, 0, 0, 8),
+	RANGE_V4(169, 254, 0, 0, 16),
+	RANGE_V6(127, 0),
+	RANGE_V6(10, 0xfe, 0x80),
+	/* Azure, Alibaba, Amazon over IPv6, and the link through NAT64. */
+	RANGE_V4(168, 63, 129, 16, 32),
+	RANGE_V4(100, 100, 100, 200, 32),
+	RANGE_V6(32, 0xfd, 0x00, 0x0e, 0xc2),
+	RANGE_V6(112, 0x00, 0x64, 0xff, 0x9b, [12] = 169, 254),
 };
 
 static struct in6_addr masked(struct in6_addr address, unsigned bits)

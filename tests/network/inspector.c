@@ -52,6 +52,7 @@ static const struct {
 	{ STREAM(CHUNKED "0\r\nHost: b.test\r\n\r\n"), "host b.test" },
 	{ STREAM("GET http://a.test@b.test/ HTTP/1.1\r\n" HOST "\r\n"), "host a.test@b.test" },
 	{ STREAM("GET http://b.test/\r\n"), "host b.test" },
+	{ STREAM("GET /\r\nHost: b.test\r\n\r\n"), "host b.test" },
 	{ STREAM("GET http://b.test/ HTTP/1.0"), "host b.test" },
 	{ STREAM("CONNECT b.test:443 HTTP/1.1\r\n" HOST "\r\n"), "host b.test" },
 	{ STREAM("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n"), "HTTP/2" },

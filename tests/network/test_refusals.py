@@ -258,3 +258,9 @@ waiting[0].recv(1)
     assert (result["outcome"], result["stdout"]) == ("timeout", "in\n")
     # getaddrinfo would wait for ten seconds.
     assert time.monotonic() - started < slow(8)
+
+
+def test_program_cannot_hide_from_the_monitor(run, world):
+    hide = "import ctypes; ctypes.CDLL(None).prctl(4, 0, 0, 0, 0)"  # PR_SET_DUMPABLE
+    result = run(f"{hide}; socket.create_connection(('{RESOLVER}', 443))")
+    assert result["network"] == [f"killed {RESOLVER}:443"]

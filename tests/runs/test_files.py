@@ -166,3 +166,8 @@ def test_shown_folder_is_not_collected_after_a_rename(collect, tmp_path):
     (tmp_path / "data/f").write_text("host")
     result, saved = collect("mv in moved", read=f"{tmp_path}/data:/sandbox/work/in/data")
     assert (result["status"], saved) == ("success", {})
+
+
+def test_file_saved_beside_the_script_comes_back():
+    result = run("import pathlib; (pathlib.Path(__file__).parent / 'result.txt').write_text('x')")
+    assert [file["name"] for file in result["files"]] == ["result.txt"]

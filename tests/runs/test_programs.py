@@ -18,7 +18,6 @@ COMMANDS = {
 KNOWN_LIMITS = {
     "file-beside-the-script": "the script is not in the working directory",
     "module-syntax": "the script is not in the working directory",
-    "address-sanitizer": "LeakSanitizer needs ptrace",
 }
 
 

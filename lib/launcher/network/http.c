@@ -84,6 +84,10 @@ static int take_request(struct http *http, char *line, size_t size, const char *
 	const char *version = last_word(line, size), *target = second_word(line);
 	bool is_tunnel = strncasecmp(line, "CONNECT", 7) == 0 && strcspn(line, GAPS) == 7;
 
+	/* Some servers read headers even after a request with no version. */
+	if (starts_with(line, "GET") && strcspn(line, GAPS) == 3 && *target == '/' &&
+	    version == target)
+		version = "HTTP/0.9";
 	if (version == line || strncasecmp(version, "HTTP/", 5) != 0) {
 		if (http->place != HTTP_MAYBE)
 			return size ? malformed() : 0;

@@ -196,14 +196,17 @@ static bool read_destination(const struct call *call, struct endpoint *endpoint)
 	       endpoint_read(&address, size, endpoint);
 }
 
-/* Gives IPPROTO_TCP or IPPROTO_UDP for the call's socket, or 0 if it is neither, or is hidden. */
+/* Gives IPPROTO_TCP or IPPROTO_UDP for the call's socket, or 0 if it is neither. */
 static int read_protocol(const struct call *call)
 {
 	char path[48], name[16] = "";
 
 	snprintf(path, sizeof(path), "/proc/%u/fd/%d", call->notice.pid,
 		 (int)call->notice.data.args[0]);
-	getxattr(path, "system.sockprotoname", name, sizeof(name) - 1);
+	/* A program that is not dumpable hides its fds from an ordinary user, and gains nothing by
+	 * it. */
+	if (getxattr(path, "system.sockprotoname", name, sizeof(name) - 1) < 0 && errno == EACCES)
+		return call->notice.data.nr == SYS_connect ? IPPROTO_TCP : IPPROTO_UDP;
 	return starts_with(name, "TCP") ? IPPROTO_TCP : starts_with(name, "UDP") ? IPPROTO_UDP : 0;
 }
 
