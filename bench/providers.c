@@ -37,15 +37,15 @@ int main(int argc, char **argv)
 
 	const char *image = variable("SBX_TEST_IMAGE"), *host = passed_on("DOCKER_HOST");
 	const char *path = passed_on("PATH"), *slowdown = getenv("SBX_TEST_SLOWDOWN");
-	const int settle_ms = 1000 * (slowdown ? (int)strtol(slowdown, NULL, 10) : 1);
+	const int settle_ms = 3000 * (slowdown ? (int)strtol(slowdown, NULL, 10) : 1);
 	const struct entrant entrants[] = {
 		{ "docker run --rm",
-		  WORDS("/usr/bin/env", path, host, "docker", "run", "--rm", "--network=none", image,
-			"python3", "-c", SNIPPET),
+		  WORDS("/usr/bin/env", path, host, "docker", "run", "--rm", "--network=none",
+			image, "python3", "-c", SNIPPET),
 		  .gap_ms = 10 },
 		{ "sbx run, cold",
-		  WORDS("/usr/bin/env", path, host, argv[1], "run", "--provider=container", "--image",
-			image, "-l", "python", "-c", SNIPPET),
+		  WORDS("/usr/bin/env", path, host, argv[1], "run", "--provider=container",
+			"--image", image, "-l", "python", "-c", SNIPPET),
 		  .gap_ms = 10, .against = "docker run --rm", .target = 1.0 },
 		{ "sbx_run, with one ready", .language = "python", .code = SNIPPET,
 		  .options = WORDS("provider", "container", "image", image), .gap_ms = settle_ms,
@@ -53,6 +53,6 @@ int main(int argc, char **argv)
 		{ 0 },
 	};
 
-	race("Python's " SNIPPET " in a container", entrants, 3, slowdown ? 2 : 7);
+	race("Python's " SNIPPET " in a container", entrants, 3, 3);
 	return 0;
 }

@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""Usage: engine.py (podman | gvisor | podman-root | docker) COMMAND...
+"""Usage: engine.py ENGINE COMMAND...
 
 Starts an engine in a temporary folder, gives it the test image, and runs the command with
 DOCKER_HOST and the conformance suite's variables set. The rootful engines alter the machine's
@@ -39,41 +39,68 @@ def podman(folder, *flags):
     ]
 
 
-def rootless_podman(folder, *flags):
+def rootless(folder, command):
     """Root runs it as nobody, with subordinate ids that only its own mount namespace shows."""
     if os.geteuid() != 0:
-        return podman(folder, *flags)
+        return command
     os.chown(folder, NOBODY, NOBODY)
-    (folder / "ids").write_text(f"{NOBODY}:200000:65536\n")
+    (folder / "ids").write_text("nobody:200000:65536\n")
     script = 'mount --bind ids /etc/subuid && mount --bind ids /etc/subgid && "$@"'
     as_nobody = ["setpriv", f"--reuid={NOBODY}", f"--regid={NOBODY}", "--clear-groups"]
-    return [*APART, "sh", "-c", script, "sh", *as_nobody, *podman(folder, *flags)]
+    return [*APART, "sh", "-c", script, "sh", *as_nobody, *command]
+
+
+def borrow(folder, *programs):
+    """Copies programs to where nobody can execute them."""
+    (folder / "bin").mkdir()
+    for name in programs:
+        shutil.copy(shutil.which(name), folder / "bin")
+    return folder / "bin"
 
 
 def gvisor(folder):
-    """Rootless Podman with runsc, which is copied to where nobody can execute it."""
-    (folder / "bin").mkdir()
-    runsc = shutil.copy(shutil.which("runsc"), folder / "bin")
     flags = ["--runtime-flag=ignore-cgroups", "--runtime-flag=network=none"]
     os.environ["SBX_TEST_PROVIDER"] += " --runtime=runsc"
-    return rootless_podman(folder, f"--runtime={runsc}", *flags)
+    return rootless(folder, podman(folder, f"--runtime={borrow(folder, 'runsc')}/runsc", *flags))
 
 
-def docker(folder):
-    runtimes = {"runsc": {"path": shutil.which("runsc"), "runtimeArgs": ["--network=none"]}}
-    (folder / "daemon.json").write_text(json.dumps({"runtimes": runtimes}))
-    # Under emulation, dockerd would give up on a containerd that it had started itself.
+def dockerd(folder):
+    (folder / "daemon.json").write_text(json.dumps({"deprecated-key-path": f"{folder}/key"}))
+    return f"""exec dockerd --bridge=none --iptables=false --pidfile={folder}/pid \\
+        --config-file={folder}/daemon.json --data-root={folder}/data \\
+        --host=unix://{folder}/engine.sock"""
+
+
+def rootless_docker(folder):
+    programs = borrow(folder, "dockerd", "containerd", "containerd-shim-runc-v2", "docker-init")
+    variables = [
+        f"HOME={folder}",
+        f"XDG_RUNTIME_DIR={folder}",
+        f"PATH={programs}:/usr/sbin:/usr/bin",
+    ]
+    apart = ["unshare", "--map-auto", "--map-root-user", "--mount", "--net"]
+    script = f"mount -t tmpfs run /run && {dockerd(folder)} --rootless --exec-root=/run/docker"
+    return rootless(folder, ["env", *variables, *apart, "sh", "-c", script])
+
+
+def rootful_docker(folder):
+    """Under emulation, dockerd would give up on a containerd that it had started itself."""
     script = f"""
         containerd --root={folder}/containerd &
         until ctr version >/dev/null; do sleep 1; done
-        exec dockerd --bridge=none --iptables=false --exec-opt=native.cgroupdriver=cgroupfs \\
-            --config-file={folder}/daemon.json --data-root={folder}/data --pidfile={folder}/pid \\
-            --host=unix://{folder}/engine.sock --containerd=/run/containerd/containerd.sock
+        {dockerd(folder)} --exec-opt=native.cgroupdriver=cgroupfs \\
+            --containerd=/run/containerd/containerd.sock
     """
     return ["sh", "-c", script]
 
 
-ENGINES = {"podman": rootless_podman, "gvisor": gvisor, "podman-root": podman, "docker": docker}
+ENGINES = {
+    "podman": lambda folder: rootless(folder, podman(folder)),
+    "docker": rootless_docker,
+    "gvisor": gvisor,
+    "podman-root": podman,
+    "docker-root": rootful_docker,
+}
 
 
 def await_engine(service, log):
@@ -99,7 +126,7 @@ def load_image(folder):
 
 
 def main(kind, *command):
-    if kind in ("podman-root", "docker") and not IN_GUEST:
+    if kind.endswith("-root") and not IN_GUEST:
         sys.exit(f"engine: {kind} is started only in the guest; use tests/providers/container")
     folder = Path(tempfile.mkdtemp(prefix="sbx-engine-"))
     os.environ.update(
@@ -129,11 +156,10 @@ def stop(service, folder):
     service.terminate()
     service.wait()
     if os.geteuid() != 0:
-        # Only in Podman's user namespace can the image's files be removed.
-        words = service.args[: service.args.index("system")]
-        subprocess.call([*words, "unshare", "rm", "-rf", folder / "data"])
-        for file in folder.rglob("pause.pid"):
+        for file in folder.glob("libpod/tmp/pause.pid"):
             os.kill(int(file.read_text()), 9)
+        # The image's files belong to subordinate ids.
+        subprocess.call(["unshare", "--map-auto", "--map-root-user", "rm", "-rf", folder])
     shutil.rmtree(folder, ignore_errors=True)
 
 

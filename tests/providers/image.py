@@ -19,7 +19,7 @@ PROGRAMS = (
 )
 # Debian's Node loads parts of itself from these.
 NODE_PARTS = ["acorn", "acorn-walk", "cjs-module-lexer", "undici"]
-LEFT_OUT = re.compile(r"/(test|idlelib|ensurepip|lib2to3|pydoc_data|config-[^/]*)(/|$)")
+LEFT_OUT = re.compile(r"/(test|idlelib|ensurepip|lib2to3|dist-packages|_tkinter.*|config-.*)(/|$)")
 TEXTS = {
     "etc/passwd": "root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/nonexistent:/bin/sh\n",
     "etc/group": "root:x:0:\nnogroup:x:65534:\n",
@@ -40,7 +40,8 @@ def gather(node):
     library = Path(sysconfig.get_path("stdlib"))
     names = PROGRAMS.split() + ["node"] * node
     programs = [shutil.which(name, path="/usr/bin:/bin") for name in names]
-    needs = subprocess.check_output(["ldd", *programs, *library.rglob("*.so")], text=True)
+    modules = [file for file in library.rglob("*.so") if not LEFT_OUT.search(str(file))]
+    needs = subprocess.check_output(["ldd", *programs, *modules], text=True)
     files = [*programs, "/bin/sh", *re.findall(r"(/\S+) \(0x", needs)]
     trees = [library, Path("/usr/lib/locale/C.utf8")]
     trees += [Path("/usr/share/nodejs", part) for part in NODE_PARTS if node]

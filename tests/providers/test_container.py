@@ -12,8 +12,9 @@ from libsandbox import SandboxError
 from provider import FLAGS, descendants, eventually, open_box, run
 
 ENGINE = os.environ.get("SBX_TEST_ENGINE")
+GVISOR = ENGINE == "gvisor"
 # A rootless engine cannot use cgroup v1, nor a v2 tree that was not delegated to its user.
-ROOTFUL = ENGINE != "podman"
+ROOTFUL = str(ENGINE).endswith("-root")
 
 pytestmark = pytest.mark.skipif(not ENGINE, reason="tests/providers/container starts an engine")
 
@@ -38,7 +39,9 @@ def test_engine_was_asked_for_every_restriction():
     assert host["SecurityOpt"] == ["no-new-privileges"] and host["LogConfig"]["Type"] == "none"
     assert [mount["RW"] for mount in facts["Mounts"] if mount["Type"] != "tmpfs"] == [False]
     if ROOTFUL:
-        assert (host["Memory"], host["MemorySwap"], host["PidsLimit"]) == (109 << 20, 109 << 20, 24)
+        assert (host["Memory"], host["PidsLimit"]) == (109 << 20, 24)
+        # Docker gives -1 where it finds no swap accounting.
+        assert host["MemorySwap"] in (109 << 20, -1)
 
 
 def test_program_sees_the_restrictions():
@@ -85,9 +88,9 @@ def test_memory_that_only_the_cgroup_sees_is_a_memory_limit():
 def test_limits_that_the_engine_ignores_are_not_claimed():
     result = run("")
     assert "watcher" in result.isolation and not {"cgroup1", "cgroup2"} & set(result.isolation)
-    assert result.unenforced == ("cpus",)
+    assert "cpus" in result.unenforced
     for asked in {"cpus": 0.5}, {"require": "cgroup"}:
-        with pytest.raises(SandboxError, match="the engine does not hold"):
+        with pytest.raises(SandboxError, match=r"the engine does not hold|gVisor hides"):
             open_box(**asked)
 
 
@@ -102,6 +105,20 @@ def test_scratch_files_count_as_memory(code):
     assert run(code, "bash", memory="16M" if "for" in code else "96M").outcome == "memory_limit"
 
 
+@pytest.mark.skipif(not GVISOR, reason="this engine's runtime has a monitor")
+def test_gvisor_keeps_the_filter_and_says_that_it_has_no_monitor():
+    code = (
+        "import ctypes; libc = ctypes.CDLL(None); print(libc.unshare(0x10000000), libc.unshare(0))"
+    )
+    result = run(code)
+    assert (result.stdout, result.events) == ("-1 0\n", ())
+    assert "monitor" in result.unenforced and "seccomp" in result.isolation
+    for asked in {"monitor": "enforce"}, {"watch_files": True}:
+        with pytest.raises(SandboxError, match="gVisor cannot report"):
+            open_box(**asked)
+
+
+@pytest.mark.skipif(GVISOR, reason="gVisor has no monitor")
 def test_strict_monitor_limits_what_starts():
     strict = {"monitor": "strict", "spawn": "ls"}
     assert run("import subprocess; subprocess.run('ls')", **strict).ok
@@ -119,7 +136,7 @@ def test_missing_interpreter():
 
 
 def test_runtime_is_used_or_refused():
-    assert run("", runtime="runc").ok
+    assert run("", runtime="runsc" if GVISOR else "runc").ok
     with pytest.raises(SandboxError, match="absent-runtime"):
         open_box(runtime="absent-runtime")
 
