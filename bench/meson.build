@@ -11,6 +11,7 @@ benchmark('runs',
 
 # It needs an engine, so tests/providers/container starts it.
 executable('bench-providers', 'providers.c', 'race.c', dependencies: sandbox_dep)
+executable('bench-kubernetes', 'kubernetes.c', 'race.c', dependencies: sandbox_dep)
 benchmark('network', pytest, args: [files('network.py'), sbx], timeout: 600)
 
 if microhttpd.found()

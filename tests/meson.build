@@ -11,6 +11,7 @@ test_env = {'SBX_TEST_BUILD': meson.project_build_root()}
 
 subdir('api')
 subdir('install')
+subdir('kubernetes')
 subdir('network')
 subdir('runs')
 subdir('sanitize')

@@ -1,5 +1,6 @@
 #include "broker/backend.h"
 #include "broker/container/container.h"
+#include "broker/kubernetes/kubernetes.h"
 #include "broker/microvm/microvm.h"
 #include "util/error.h"
 
@@ -9,6 +10,9 @@ static const struct backend *const backends[] = {
 #endif
 #ifdef HAVE_MICROVM
 	&microvm_backend,
+#endif
+#ifdef HAVE_KUBERNETES
+	&kubernetes_backend,
 #endif
 	NULL,
 };
@@ -23,6 +27,7 @@ const struct backend *backend_find(const char *name)
 		"provider: this libsandbox was built without %s; build it again with the static "
 		"libcap installed, and %s",
 		name,
-		equal(name, "microvm") ? "for x86-64 without a sanitizer" : "libcurl's headers");
+		equal(name, "microvm") ? "for x86-64 without a sanitizer"
+				       : "the headers of libcurl and libyaml");
 	return NULL;
 }

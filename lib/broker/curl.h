@@ -20,7 +20,11 @@
 	X(easy_strerror)                                                                           \
 	X(free)                                                                                    \
 	X(slist_append)                                                                            \
-	X(slist_free_all)
+	X(slist_free_all)                                                                          \
+	X(url)                                                                                     \
+	X(url_cleanup)                                                                             \
+	X(url_get)                                                                                 \
+	X(url_set)
 
 #define CURL_MEMBER(name) __typeof__(curl_##name) *(name);
 

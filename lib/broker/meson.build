@@ -43,6 +43,8 @@ if has_microvm or (libcurl.found() and runner.found())
     command: [embed_script, '@INPUT@'], capture: true)
 endif
 
+subdir('kubernetes')
+
 broker = executable('sbx-broker', broker_sources, c_args: broker_args,
   include_directories: includes, link_with: common, dependencies: broker_dependencies,
   install: true, install_dir: launcher_folder)

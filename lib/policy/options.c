@@ -118,7 +118,7 @@ const struct option options[OPTION_COUNT] = {
 	[OPTION_SESSION] = { "session", KIND_SWITCH, 0, "off",
 			     "keep variables and files from one run to the next" },
 	[OPTION_PROVIDER] = { "provider", KIND_CHOICE, 0, "native", "what supplies the boundary",
-			      CHOICES("native", "landlock", "container", "microvm") },
+			      CHOICES("native", "landlock", "container", "microvm", "kubernetes") },
 	[OPTION_IMAGE] = { "image", KIND_TEXT, 0, NULL,
 			   "what a container, a microVM or a Pod runs" },
 	[OPTION_RUNTIME] = { "runtime", KIND_TEXT, 0, NULL,

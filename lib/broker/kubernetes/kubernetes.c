@@ -1,0 +1,138 @@
+/* One Pod for each sandbox. */
+#include "broker/kubernetes/kubernetes.h"
+
+#include "broker/kubernetes/api.h"
+#include "broker/kubernetes/pod.h"
+#include "broker/kubernetes/spec.h"
+#include "broker/kubernetes/tunnel.h"
+#include "util/cleanup.h"
+#include "util/embed.h"
+#include "util/error.h"
+#include "util/path.h"
+
+EMBEDDED(runner);
+
+/* It ends before START_PATIENCE, so that the error is the cluster's reason. */
+static const struct option start_timeout = { "SBX_KUBE_START_TIMEOUT", KIND_TIME,
+					     .fallback = "100s", .least = "1s", .most = "100s" };
+
+static uint64_t start_time;
+static bool ordered;
+
+static int open_cluster(const struct policy *policy)
+{
+	const char *given = getenv(start_timeout.key);
+
+	if (!policy_has(policy, OPTION_IMAGE))
+		return fail_with(EINVAL, "image: the kubernetes provider needs one, such as "
+					 "python:3.13-slim");
+	TRY(option_parse(&start_timeout, given && *given ? given : start_timeout.fallback,
+			 &start_time));
+	TRY(api_open());
+
+	int status = pods_sweep();
+
+	api_hang_up();
+	return status;
+}
+
+static int create_network_policy(const json_t *wanted, json_t **made)
+{
+	int status = api_ask("create the NetworkPolicy " POLICY_NAME, made, "POST", wanted,
+			     API_NETWORKING, "networkpolicies");
+
+	if (status == -EACCES)
+		return fail_with(EACCES, "%s; apply the one in deploy/kubernetes/sandboxes.yaml",
+				 sbx_last_error());
+	return status;
+}
+
+static int read_network_policy(json_t **found)
+{
+	return api_ask("read the NetworkPolicy " POLICY_NAME, found, "GET", NULL, API_NETWORKING,
+		       "networkpolicies/" POLICY_NAME);
+}
+
+/* All sandboxes of a namespace share it, so it stays. */
+static int ensure_network_policy(void)
+{
+	json_auto_t *wanted = spec_network_policy(), *found = NULL;
+	int status = wanted ? read_network_policy(&found) : fail_memory();
+
+	if (status == -ENOENT)
+		status = create_network_policy(wanted, &found);
+	if (status == -EEXIST)
+		status = read_network_policy(&found);
+	TRY(status);
+	if (!json_equal(json_object_get(found, "spec"), json_object_get(wanted, "spec")))
+		return fail_with(EPERM, "kubernetes: the NetworkPolicy " POLICY_NAME
+					" has been altered; put back the one in "
+					"deploy/kubernetes/sandboxes.yaml");
+	return 0;
+}
+
+static int create(const struct order *order)
+{
+	json_auto_t *pod = NULL;
+
+	TRY(spec_pod(order, embedded_runner_end - embedded_runner, &pod));
+	TRY(ensure_network_policy());
+	ordered = true;
+	return api_ask("create a Pod", NULL, "POST", pod, API_CORE, "pods");
+}
+
+/* Sending our own runner needs no second image, and its version always fits. */
+static int send_runner(const struct order *order, struct ending *ending)
+{
+	char path[PATH_MAX];
+
+	TRY(path_format(path, "pods/%s/attach?container=" INIT_CONTAINER "&stdin=1&stderr=1",
+			order->name));
+	return tunnel_carry(&(struct tunnel_use){ "send the runner to the Pod", path,
+						  embedded_runner,
+						  embedded_runner_end - embedded_runner },
+			    order, ending);
+}
+
+static int talk_to_runner(const struct order *order, struct ending *ending)
+{
+	char path[PATH_MAX];
+
+	TRY(path_format(path,
+			"pods/%s/exec?container=" MAIN_CONTAINER
+			"&stdin=1&stdout=1&stderr=1&command=" RUNNER_PATH "&command=--stdio",
+			order->name));
+	return tunnel_carry(&(struct tunnel_use){ "start the runner in the Pod", path }, order,
+			    ending);
+}
+
+static int serve(const struct order *order, struct ending *ending)
+{
+	uint64_t deadline = clock_now() + start_time;
+
+	TRY(create(order));
+	TRY(pod_await(order, INIT_CONTAINER, deadline));
+	TRY(send_runner(order, ending));
+	TRY(pod_await(order, MAIN_CONTAINER, deadline));
+
+	int exited = talk_to_runner(order, ending);
+
+	return exited < 0 ? exited : pod_explain_end(order, exited, ending);
+}
+
+static void remove_pod(const struct order *order)
+{
+	if (ordered)
+		pod_delete(order->name);
+}
+
+const struct backend kubernetes_backend = {
+	.name = "kubernetes",
+	.layer = LAYER_KUBERNETES,
+	.start_patience = START_PATIENCE,
+	.grace = 15 * SECOND,
+	.shelf_life = SHELF_LIFE,
+	.open = open_cluster,
+	.serve = serve,
+	.remove = remove_pod,
+};

@@ -1,0 +1,5 @@
+#pragma once
+
+#include "broker/backend.h"
+
+extern const struct backend kubernetes_backend;

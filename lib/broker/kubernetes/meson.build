@@ -1,0 +1,18 @@
+# Only its headers, as with libcurl.
+libyaml = dependency('yaml-0.1', required: get_option('curl'))
+if libcurl.found() and runner.found() and libyaml.found()
+  broker_sources += files(
+    'api.c',
+    'credentials.c',
+    'kubeconfig.c',
+    'kubernetes.c',
+    'plugin.c',
+    'pod.c',
+    'spec.c',
+    'tunnel.c',
+    'websocket.c',
+    'yaml.c',
+  )
+  broker_dependencies += libyaml.partial_dependency(compile_args: true, includes: true)
+  broker_args += '-DHAVE_KUBERNETES'
+endif
