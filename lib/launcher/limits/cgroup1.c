@@ -80,51 +80,31 @@ int cgroup1_open(const char *chosen)
 	return found;
 }
 
-/* Each call of libcgroup's reads the mount table, so trees that share a parent share a call. */
-static int create_in_trees(const struct group *group, enum tree first, unsigned *missing)
+static int create_in_tree(struct group *group, enum tree tree)
 {
 	char path[PATH_MAX];
 
-	TRY(path_format(path, "%s/%s", parents[first].path, group->name));
+	TRY(path_format(path, "%s/%s", parents[tree].path, group->name));
 
 	struct cgroup *handle = cgroup_new_cgroup(path);
-	int status = handle ? 0 : ECGFAIL;
+	int status = handle && cgroup_add_controller(handle, controllers[tree])
+			     ? cgroup_create_cgroup(handle, 1)
+			     : ECGFAIL;
 
-	for (int tree = first; status == 0 && tree < TREE_COUNT; tree++) {
-		if (!(*missing & BIT(tree)) || !equal(parents[tree].path, parents[first].path))
-			continue;
-		*missing &= ~BIT(tree);
-		status = cgroup_add_controller(handle, controllers[tree]) ? 0 : ECGFAIL;
-	}
-	if (status == 0)
-		status = cgroup_create_cgroup(handle, 1);
 	cgroup_free(&handle);
-	return status == 0 ? 0
-			   : fail_with(EIO, "cgroup: create %s: %s", path, cgroup_strerror(status));
-}
-
-static int enter_tree(struct group *group, enum tree tree)
-{
+	if (status != 0)
+		return fail_with(EIO, "cgroup: create %s in the %s tree: %s", path,
+				 controllers[tree], cgroup_strerror(status));
 	group->folder[tree] = openat(parents[tree].folder, group->name, O_PATH | O_CLOEXEC);
 	group->join[tree] = openat(group->folder[tree], "tasks", O_WRONLY | O_CLOEXEC);
-	return group->join[tree] < 0 ? fail_errno("cgroup: open %s in the %s tree", group->name,
-						  controllers[tree])
-				     : 0;
+	return group->join[tree] < 0 ? fail_errno("cgroup: open %s/tasks", path) : 0;
 }
 
 static int create(struct group *group, const struct limits *limits)
 {
-	unsigned wanted = 0;
-
 	for (int tree = 0; tree < TREE_COUNT; tree++)
 		if (parents[tree].path && (tree != TREE_BLKIO || limits->io_rate != UNLIMITED))
-			wanted |= BIT(tree);
-	for (unsigned tree = 0, missing = wanted; tree < TREE_COUNT; tree++) {
-		if (missing & BIT(tree))
-			TRY(create_in_trees(group, tree, &missing));
-		if (wanted & BIT(tree))
-			TRY(enter_tree(group, tree));
-	}
+			TRY(create_in_tree(group, tree));
 
 	int memory = group->folder[TREE_MEMORY];
 
