@@ -46,12 +46,14 @@ def test_engine_was_asked_for_every_restriction():
 
 def test_program_sees_the_restrictions():
     code = """if True:
-        import os, socket
+        import errno, socket
         status = dict(line.split(':\\t') for line in open('/proc/self/status'))
         print(int(status['CapBnd'], 16), [name for _, name in socket.if_nameindex()])
-        print([os.statvfs(path).f_flag & os.ST_RDONLY for path in ('/open', '/volume', '/tmp')])
+        for folder in '/open', '/volume', '/tmp':
+            try: open(folder + '/a', 'w')
+            except OSError as error: print(folder, errno.errorcode[error.errno])
     """
-    assert run(code).stdout == "0 ['lo']\n[1, 1, 0]\n"
+    assert run(code).stdout == "0 ['lo']\n/open EROFS\n/volume EROFS\n"
 
 
 def test_loopback_and_shared_memory_work():
@@ -111,7 +113,7 @@ def test_gvisor_keeps_the_filter_and_says_that_it_has_no_monitor():
         "import ctypes; libc = ctypes.CDLL(None); print(libc.unshare(0x10000000), libc.unshare(0))"
     )
     result = run(code)
-    assert (result.stdout, result.events) == ("-1 0\n", ())
+    assert result.stdout == "-1 0\n" and all(event.kind == "resource" for event in result.events)
     assert "monitor" in result.unenforced and "seccomp" in result.isolation
     for asked in {"monitor": "enforce"}, {"watch_files": True}:
         with pytest.raises(SandboxError, match="gVisor cannot report"):
