@@ -94,8 +94,10 @@ static int add_defaults(struct buffer *archive)
 	auto_buffer struct buffer frames = { 0 };
 
 	for (const struct language *each = languages; each < languages + LANGUAGE_COUNT; each++) {
-		struct frame frame = { FRAME_OPTION, 0, { each->option }, each->program };
+		char path[PATH_MAX];
+		struct frame frame = { FRAME_OPTION, 0, { each->option }, path };
 
+		TRY(path_format(path, "/usr/bin/%s", each->program));
 		if (each->option >= 0)
 			TRY(frame_encode(&frames, &frame));
 	}
