@@ -70,7 +70,7 @@ def test_even_a_frozen_qemu_goes_with(victim):
 
 def test_dead_or_frozen_machine_gives_a_verdict():
     def send(number):
-        return lambda *_: os.kill(*machines(os.getpid()), number)
+        return lambda stream, _: stream == "stdout" and os.kill(*machines(os.getpid()), number)
 
     with open_box() as box:
         result = box.run("printf x; sleep 600", "bash", on_output=send(signal.SIGKILL))
