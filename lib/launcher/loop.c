@@ -61,11 +61,13 @@ void timer_stop(struct timer *timer)
 }
 
 /*
- * Timers come first, so that a flood of events cannot hold off a deadline. Taking one event at a
- * time means that none is ever pending for a watch that an earlier callback freed.
+ * Timers and events take turns, so that neither a flood nor slow timers hold off the other.
+ * Taking one event at a time means that none is ever pending for a watch that an earlier callback
+ * freed.
  */
 void loop_turn(void)
 {
+	static bool events_are_owed;
 	struct timer *timer = timers;
 	struct epoll_event event;
 	int wait = -1;
@@ -73,14 +75,16 @@ void loop_turn(void)
 	if (timer) {
 		uint64_t now = clock_now();
 
-		if (timer->due <= now) {
+		if (timer->due <= now && !events_are_owed) {
+			events_are_owed = true;
 			timer_stop(timer);
 			timer->call(timer->owner);
 			return;
 		}
 		/* The kernel may oversleep by a thousandth of the wait. */
-		wait = MIN(timer->due - now + MILLISECOND - 1, SECOND) / MILLISECOND;
+		wait = MIN(MAX(timer->due, now) - now + MILLISECOND - 1, SECOND) / MILLISECOND;
 	}
+	events_are_owed = false;
 	if (epoll_wait(poller, &event, 1, wait) == 1) {
 		struct watch *watch = event.data.ptr;
 

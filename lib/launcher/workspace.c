@@ -213,9 +213,13 @@ static void adopt_strays(const struct workspace *space)
 
 	for (struct dirent *item; folder && (item = readdir(folder));)
 		if ((item->d_type == DT_REG || item->d_type == DT_DIR) &&
-		    !equal(item->d_name, space->script_name) && !equal(item->d_name, "__pycache__"))
+		    !equal(item->d_name, space->script_name) &&
+		    !equal(item->d_name, "__pycache__")) {
+			source_act_as_program(true);
 			renameat2(space->code, item->d_name, space->work, item->d_name,
 				  RENAME_NOREPLACE);
+			source_act_as_program(false);
+		}
 }
 
 void workspace_before_harvest(struct workspace *space, uint64_t disk)

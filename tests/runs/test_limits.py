@@ -193,7 +193,8 @@ while True: pass
 
 
 def test_limits_cannot_be_raised(limited):
-    result = limited("ulimit -u 11 && ! ulimit -u 100 && ! ulimit -c 100", "bash", processes=10)
+    code = "ulimit -u 11 && ! ulimit -u 100 && { ulimit -c 100; [ $(ulimit -c) = 0 ]; }"
+    result = limited(code, "bash", processes=10)
     assert result["status"] == "success", result
 
 

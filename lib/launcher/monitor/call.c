@@ -16,11 +16,25 @@ bool call_is_waiting(const struct call *call)
 	return ioctl(call->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->notice.id) == 0;
 }
 
+/* Docker 20.10's filter refuses process_vm_readv. */
+static ssize_t read_through_proc(unsigned pid, uint64_t address, void *data, size_t size)
+{
+	char path[32];
+
+	snprintf(path, sizeof(path), "/proc/%u/mem", pid);
+
+	auto_close int memory = open(path, O_RDONLY | O_CLOEXEC);
+
+	return pread(memory, data, size, (off_t)address);
+}
+
 static ssize_t read_some(const struct call *call, uint64_t address, void *data, size_t size)
 {
 	ssize_t got = process_vm_readv(call->notice.pid, &(struct iovec){ data, size }, 1,
 				       &(struct iovec){ (void *)address, size }, 1, 0);
 
+	if (got < 0 && errno == EPERM)
+		got = read_through_proc(call->notice.pid, address, data, size);
 	return got > 0 && call_is_waiting(call) ? got : -1;
 }
 
