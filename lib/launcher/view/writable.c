@@ -81,7 +81,8 @@ static bool is_loaded_from(const struct policy *policy, const char *folder)
 int view_check_template(const struct view *view, const struct policy *policy)
 {
 	const char *python = view->interpreter[LANGUAGE_PYTHON];
-	const struct view_entry *holder = python ? writable_on_the_way(view, python) : NULL;
+	const struct view_entry *holder =
+		python && *python == '/' ? writable_on_the_way(view, python) : NULL;
 
 	for (size_t i = view->first_chosen; python && !holder && i < view->count; i++)
 		if (view->entry[i].kind == ENTRY_WRITE &&
