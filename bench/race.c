@@ -45,7 +45,7 @@ sbx_t *open_box(const char *const *options)
 	sbx_config_t *config = sbx_config_new();
 	sbx_t *box;
 
-	for (; *options; options += 2)
+	for (; options && *options; options += 2)
 		if (sbx_config_set(config, options[0], options[1]) < 0)
 			errx(1, "%s", sbx_last_error());
 	if (sbx_create(config, &box) < 0)
@@ -67,6 +67,8 @@ static void spawn_and_wait(const char *const *argv)
 	pid_t pid;
 	int status;
 
+	if (!argv)
+		errx(1, "an entrant without a sandbox needs an argv");
 	if (posix_spawn(&pid, argv[0], NULL, NULL, (char **)argv,
 			(char *[]){ "PATH=/usr/bin:/bin", "LANG=C.UTF-8", "OPENBLAS_NUM_THREADS=1",
 				    NULL }) != 0 ||

@@ -219,8 +219,9 @@ int program_start_resident(struct sandbox *sandbox, const struct policy *policy,
 		return fail_errno("launcher: make a socket pair");
 
 	auto_close int ours = pair[0];
-	auto_close int theirs = image.header.fd[0] = pair[1];
+	auto_close int theirs = pair[1];
 
+	image.header.fd[0] = theirs;
 	TRY(send_image(&image, sandbox, policy));
 	sandbox->channel[language] = take_fd(&ours);
 	return 0;

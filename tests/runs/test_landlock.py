@@ -1,4 +1,4 @@
-"""What provider `landlock` must close by itself. Every probe is aimed at this test's own fixtures."""
+"""What provider `landlock` must close by itself. Each probe is aimed at a fixture."""
 
 import os
 import shutil
@@ -40,7 +40,8 @@ def host():
         abstract.bind("\0" + folder.name)
         stream.listen()
         abstract.listen()
-        facts = f"D = {str(folder)!r}; F = D + '/file'; PID = {process.pid}; PORT = {tcp.getsockname()[1]}"
+        facts = f"D = {str(folder)!r}; F = D + '/file'; PID = {process.pid}"
+        facts += f"; PORT = {tcp.getsockname()[1]}"
         yield folder, facts
         process.kill()
     shutil.rmtree(folder)
@@ -103,7 +104,8 @@ def test_probe_gets_through_only_without_the_sandbox(host, name):
 def test_own_files_and_processes_are_the_programs_to_change(host):
     folder, _ = host
     code = f"""
-        echo 'echo ran' >a; chmod +x a; ./a; touch -d @5 a; cp -p a {folder}/b; stat -c '%a %Y' {folder}/b
+        echo 'echo ran' >a; chmod +x a; ./a; touch -d @5 a; cp -p a {folder}/b
+        stat -c '%a %Y' {folder}/b
         mkdir d; tar cf - a | tar xf - -C d; stat -c '%a %Y' d/a; mktemp >/dev/null
         sleep 99 & kill $!; wait $!; echo $?; timeout 0.1 sleep 99; echo $?
     """

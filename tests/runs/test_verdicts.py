@@ -124,7 +124,8 @@ def test_usage_counts_children():
 
 
 def test_core_limit_cannot_be_lowered():
-    code = "import resource as r; r.setrlimit(r.RLIMIT_CORE, (0, 0)); print(r.getrlimit(r.RLIMIT_CORE))"
+    code = "import resource as r; r.setrlimit(r.RLIMIT_CORE, (0, 0))\n"
+    code += "print(r.getrlimit(r.RLIMIT_CORE))"
     hard = resource.getrlimit(resource.RLIMIT_CORE)[1]
     assert run(code)["stdout"] == ("(1, 1)\n" if hard else "(0, 0)\n")
 

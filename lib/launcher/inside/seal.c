@@ -88,6 +88,8 @@ static int install_filter(unsigned profile, struct secrets *secrets, int *listen
 
 	while (filter->code && filter->flags != profile)
 		filter++;
+	if (!filter->code)
+		return fail_with(EINVAL, "seccomp: no filter was built for profile %u", profile);
 
 	struct sock_fprog program = { filter->length, secrets->filter };
 	const unsigned flags = SECCOMP_FILTER_FLAG_NEW_LISTENER;
