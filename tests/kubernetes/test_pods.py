@@ -24,7 +24,6 @@ from client import (
 )
 from cluster import NAMESPACE, kubectl
 from command import SBX, slow
-from node import HOST
 
 WAIT = "echo hunter2; read"
 
@@ -47,20 +46,16 @@ def nothing_is_left():
     eventually(lambda: not pods())
 
 
-def test_filter_refuses_the_network_where_the_cluster_does_not():
-    """This node enforces no NetworkPolicy, as a process without the filter shows."""
-    probe = f": <>/dev/tcp/{HOST}/6443 && echo reached"
+def test_nothing_leaves_by_the_network_or_by_the_node_s_log():
+    """This node enforces no NetworkPolicy, as a process without the filter shows at its kubelet."""
+    probe = ": <>/dev/tcp/10.244.0.1/10250 && echo reached"
     with started(f"{WAIT}; {probe}", "bash", timeout=slow(60)) as sbx:
-        beside = kubectl("exec", "-n", NAMESPACE, begun(sbx), "--", "bash", "-c", probe)
+        name = begun(sbx)
+        log = kubectl("logs", "-n", NAMESPACE, name)
+        beside = kubectl("exec", "-n", NAMESPACE, name, "--", "bash", "-c", probe)
         printed, complaint = sbx.communicate("\n")
-    assert (beside.stdout, printed) == ("reached\n", "")
+    assert (beside.stdout, printed, log.stdout) == ("reached\n", "", "")
     assert "socket" in complaint
-
-
-def test_output_stays_out_of_the_node_s_log():
-    with started(WAIT, "bash", timeout=slow(60)) as sbx:
-        log = kubectl("logs", "-n", NAMESPACE, begun(sbx), "--all-containers", text=False)
-    assert b"hunter2" not in log.stdout
 
 
 def test_pod_holds_the_limits_and_gives_nothing_away():
