@@ -1,9 +1,13 @@
-/* cgroup v1. libcgroup finds the trees and makes the groups; limits go through fds held open. */
+/*
+ * cgroup v1. libcgroup finds the trees. Groups are made through fds held open, since it would read
+ * the mount table again for each.
+ */
 #include <fcntl.h>
 #include <inttypes.h>
 #include <libcgroup.h>
 #include <stdio.h>
 #include <sys/eventfd.h>
+#include <sys/stat.h>
 
 #include "launcher/limits/limits.h"
 #include "util/cleanup.h"
@@ -82,22 +86,13 @@ int cgroup1_open(const char *chosen)
 
 static int create_in_tree(struct group *group, enum tree tree)
 {
-	char path[PATH_MAX];
-
-	TRY(path_format(path, "%s/%s", parents[tree].path, group->name));
-
-	struct cgroup *handle = cgroup_new_cgroup(path);
-	int status = handle && cgroup_add_controller(handle, controllers[tree])
-			     ? cgroup_create_cgroup(handle, 1)
-			     : ECGFAIL;
-
-	cgroup_free(&handle);
-	if (status != 0)
-		return fail_with(EIO, "cgroup: create %s in the %s tree: %s", path,
-				 controllers[tree], cgroup_strerror(status));
+	/* Controllers that are mounted together share one folder. */
+	if (mkdirat(parents[tree].folder, group->name, 0755) < 0 && errno != EEXIST)
+		return fail_errno("cgroup: create %s in the %s tree", group->name,
+				  controllers[tree]);
 	group->folder[tree] = openat(parents[tree].folder, group->name, O_PATH | O_CLOEXEC);
 	group->join[tree] = openat(group->folder[tree], "tasks", O_WRONLY | O_CLOEXEC);
-	return group->join[tree] < 0 ? fail_errno("cgroup: open %s/tasks", path) : 0;
+	return group->join[tree] < 0 ? fail_errno("cgroup: open %s/tasks", group->name) : 0;
 }
 
 static int create(struct group *group, const struct limits *limits)
