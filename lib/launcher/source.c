@@ -4,12 +4,12 @@
 #include <sched.h>
 #include <signal.h>
 #include <stdio.h>
-#include <sys/capability.h>
 #include <sys/fsuid.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "launcher/capability.h"
 #include "launcher/loop.h"
 #include "util/cleanup.h"
 #include "util/io.h"
@@ -69,14 +69,9 @@ static int choose_identity(void)
 /* Root that may not read other users' memory, as in a container, must be the program's user. */
 static int settle_on_host(void)
 {
-	cap_t held = cap_get_proc();
-	cap_flag_value_t may_read = CAP_CLEAR;
-
-	cap_get_flag(held, CAP_SYS_PTRACE, CAP_EFFECTIVE, &may_read);
-	cap_free(held);
 	if (site.boundary == BOUNDARY_LANDLOCK)
 		site_remove_orphans();
-	if (on_host.changes && may_read == CAP_CLEAR) {
+	if (on_host.changes && !has_capability(CAP_SYS_PTRACE)) {
 		TRY(become_user(&on_host));
 		on_host.changes = false;
 	}

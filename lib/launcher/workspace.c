@@ -115,11 +115,11 @@ static int create_input(int work, char *name, mode_t mode)
 
 	for (char *part = strsep(&name, "/"); folder >= 0; part = strsep(&name, "/")) {
 		/* In a session, an input takes the place of an earlier file. */
-		if (!name)
+		if (!name) {
 			unlinkat(folder, part, 0);
-		if (!name)
 			return open_resolved(folder, part, O_RDWR | O_CREAT | O_EXCL, mode,
 					     STAY_INSIDE);
+		}
 		if (mkdirat(folder, part, 0755) < 0 && errno != EEXIST)
 			break;
 

@@ -26,7 +26,7 @@ static const char *const controllers[TREE_COUNT] = {
 };
 
 static struct {
-	char *path; /* within its tree; NULL if the tree is not usable */
+	bool usable;
 	int folder;
 } parents[TREE_COUNT];
 
@@ -35,8 +35,8 @@ static int remove_group(const char *name)
 	int status = 0;
 
 	for (int tree = 0; tree < TREE_COUNT; tree++)
-		if (parents[tree].path && unlinkat(parents[tree].folder, name, AT_REMOVEDIR) < 0 &&
-		    errno != ENOENT)
+		if (parents[tree].usable &&
+		    unlinkat(parents[tree].folder, name, AT_REMOVEDIR) < 0 && errno != ENOENT)
 			status = -errno;
 	return status;
 }
@@ -61,9 +61,7 @@ static int open_tree_parent(enum tree tree, const char *chosen)
 	if (folder < 0 || faccessat(folder, "tasks", F_OK, 0) < 0 ||
 	    faccessat(folder, ".", W_OK, AT_EACCESS) < 0)
 		return fail_with(errno, "cgroup: cannot make groups in %s (%m)" REMEDY, path);
-	parents[tree].path = strdup(chosen);
-	if (!parents[tree].path)
-		return fail_memory();
+	parents[tree].usable = true;
 	parents[tree].folder = take_fd(&folder);
 	return orphans_claim(parents[tree].folder, remove_group);
 }
@@ -77,7 +75,7 @@ int cgroup1_open(const char *chosen)
 	for (int tree = 0; tree < TREE_COUNT; tree++) {
 		int status = open_tree_parent(tree, chosen);
 
-		if (status < 0 && (tree <= TREE_CPUACCT || parents[tree].path))
+		if (status < 0 && (tree <= TREE_CPUACCT || parents[tree].usable))
 			return status;
 		found |= status < 0 ? 0 : BIT(tree);
 	}
@@ -98,7 +96,7 @@ static int create_in_tree(struct group *group, enum tree tree)
 static int create(struct group *group, const struct limits *limits)
 {
 	for (int tree = 0; tree < TREE_COUNT; tree++)
-		if (parents[tree].path && (tree != TREE_BLKIO || limits->io_rate != UNLIMITED))
+		if (parents[tree].usable && (tree != TREE_BLKIO || limits->io_rate != UNLIMITED))
 			TRY(create_in_tree(group, tree));
 
 	int memory = group->folder[TREE_MEMORY];

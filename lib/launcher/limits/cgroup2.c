@@ -2,10 +2,10 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/capability.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
+#include "launcher/capability.h"
 #include "launcher/limits/limits.h"
 #include "util/cleanup.h"
 #include "util/error.h"
@@ -26,16 +26,6 @@ static int remove_group(const char *name)
 	return unlinkat(parent, name, AT_REMOVEDIR) < 0 && errno != ENOENT ? -errno : 0;
 }
 
-static bool holds(cap_value_t capability)
-{
-	cap_t held = cap_get_proc();
-	cap_flag_value_t value = CAP_CLEAR;
-
-	cap_get_flag(held, capability, CAP_EFFECTIVE, &value);
-	cap_free(held);
-	return value == CAP_SET;
-}
-
 /*
  * Being cloned into a group is quicker than joining it. But that takes clone3, which filters often
  * refuse, and a spawner that has left root can use root's groups only by these capabilities.
@@ -44,7 +34,8 @@ static bool can_clone_into_groups(void)
 {
 	if (syscall(SYS_clone3, NULL, 0) < 0 && errno != EINVAL)
 		return false;
-	return geteuid() != 0 || (holds(CAP_SYS_ADMIN) && holds(CAP_DAC_OVERRIDE));
+	return geteuid() != 0 ||
+	       (has_capability(CAP_SYS_ADMIN) && has_capability(CAP_DAC_OVERRIDE));
 }
 
 /* A process gets from one group into another only by the right to their common ancestor. */

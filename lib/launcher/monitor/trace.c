@@ -6,12 +6,12 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <netdb.h>
-#include <sys/capability.h>
 #include <sys/param.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <sys/un.h>
 
+#include "launcher/capability.h"
 #include "launcher/loop.h"
 #include "launcher/monitor/events.h"
 #include "launcher/monitor/trace_record.h"
@@ -148,12 +148,7 @@ static int refuse_unprivileged(void)
 /* Without this, the PID namespace of a sandbox's init cannot be opened. */
 static bool may_inspect_init(void)
 {
-	cap_t held = cap_get_proc();
-	cap_flag_value_t value = CAP_CLEAR;
-
-	cap_get_flag(held, CAP_SYS_PTRACE, CAP_EFFECTIVE, &value);
-	cap_free(held);
-	return value == CAP_SET;
+	return has_capability(CAP_SYS_PTRACE);
 }
 
 static int refuse(const char *step)
