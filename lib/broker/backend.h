@@ -51,5 +51,8 @@ const struct backend *backend_find(const char *name);
 /* For a loop that waits in `serve`: sleeps, and says whether the sandbox is no longer wanted. */
 bool order_withdrawn(const struct order *order, int wait_ms);
 
+/* The memory that the runner may need for a job's output. */
+uint64_t order_output_room(const struct order *order);
+
 /* Appends to the last words, keeping their end. */
 void ending_add_words(struct ending *ending, const char *text, size_t size);

@@ -31,11 +31,19 @@ int stock_open(void)
 	return order_one();
 }
 
+/* A sandbox's memory has room for the handle's `output`, and so for any less. */
+static bool needs_own(const struct policy *job, enum option_id id)
+{
+	if (id == OPTION_OUTPUT)
+		return policy_number(job, id) > policy_number(&broker.policy, id);
+	return options[id].flags & FOR_SANDBOX &&
+	       policy_number(job, id) != policy_number(&broker.policy, id);
+}
+
 static bool has_handles_limits(const struct policy *job)
 {
 	for (int id = 0; id < OPTION_COUNT; id++)
-		if (options[id].flags & FOR_SANDBOX &&
-		    policy_number(job, id) != policy_number(&broker.policy, id))
+		if (needs_own(job, id))
 			return false;
 	return true;
 }
@@ -47,7 +55,7 @@ static int order_to_measure(const struct policy *job, struct remote **made)
 
 	TRY(policy_merge(&policy, &broker.policy));
 	for (int id = 0; id < OPTION_COUNT; id++)
-		if (options[id].flags & FOR_SANDBOX && policy_has(job, id))
+		if (needs_own(job, id))
 			TRY(policy_set(&policy, id, policy_text(job, id)));
 	return remote_open(&policy, made);
 }

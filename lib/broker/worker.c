@@ -20,6 +20,11 @@ bool order_withdrawn(const struct order *order, int wait_ms)
 	return poll(&(struct pollfd){ order->channel, POLLRDHUP }, 1, wait_ms) > 0;
 }
 
+uint64_t order_output_room(const struct order *order)
+{
+	return OUTPUT_COPIES * policy_number(order->policy, OPTION_OUTPUT);
+}
+
 void ending_add_words(struct ending *ending, const char *text, size_t size)
 {
 	char *words = ending->last_words;

@@ -34,6 +34,9 @@ static inline bool gap_has_marker(uint64_t limit)
 	return limit > 4 * GAP_MARKER_MAX;
 }
 
+/* A launcher's memory for output, as a multiple of `output`: two rings, and two streams unsent. */
+#define OUTPUT_COPIES 3
+
 enum feature {
 	FEATURE_RUN = 1 << 0,
 };

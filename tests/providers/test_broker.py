@@ -1,6 +1,7 @@
 """The broker against engines that fail and runners that lie. Real ones are in test_container.py."""
 
 import errno
+import json
 import os
 import random
 import re
@@ -272,3 +273,10 @@ def test_workers_clean_up_after_a_killed_broker(engine):
         os.kill(broker(), signal.SIGKILL)
         eventually(lambda: not engine.left_over() and not family & processes().keys())
         assert box.run("").stdout == "fine"
+
+
+def test_job_with_more_output_gets_a_container_with_room_for_it(engine):
+    with open_box(engine, honest, memory="64M") as box:
+        assert box.run("", output="4K").ok and box.run("", output="100M").ok
+    specs = [json.loads(body) for _, path, body in engine.requests if "/create" in path]
+    assert [spec["HostConfig"]["Memory"] >> 20 for spec in specs] == [75, 372]

@@ -39,9 +39,9 @@ def test_engine_was_asked_for_every_restriction():
     assert host["SecurityOpt"] == ["no-new-privileges"] and host["LogConfig"]["Type"] == "none"
     assert [mount["RW"] for mount in facts["Mounts"] if mount["Type"] != "tmpfs"] == [False]
     if ROOTFUL:
-        assert (host["Memory"], host["PidsLimit"]) == (109 << 20, 24)
+        assert (host["Memory"], host["PidsLimit"]) == (111 << 20, 24)
         # Docker gives -1 where it finds no swap accounting.
-        assert host["MemorySwap"] in (109 << 20, -1)
+        assert host["MemorySwap"] in (111 << 20, -1)
 
 
 def test_program_sees_the_restrictions():

@@ -96,7 +96,7 @@ static int create(const struct order *order)
 	json_auto_t *spec = NULL;
 
 	TRY(write_runner(order->name));
-	TRY(spec_build(order->policy, image, runner_path, &spec));
+	TRY(spec_build(order, image, runner_path, &spec));
 	ordered = true;
 	TRY(engine_ask("create it", NULL, "POST", spec, "/containers/create?name=%s", order->name));
 	return check_runtime(order);

@@ -44,11 +44,12 @@ static int list_scratch(const struct policy *policy, const json_t *image, json_t
 }
 
 /* A quota, unlike NanoCpus, may be larger than the machine. */
-static json_t *build_limits(const struct policy *policy)
+static json_t *build_limits(const struct order *order)
 {
+	const struct policy *policy = order->policy;
 	bool has_kernel = policy_has(policy, OPTION_RUNTIME);
 	json_int_t memory = policy_number(policy, OPTION_MEMORY) + RUNNER_MEMORY +
-			    policy_number(policy, OPTION_OUTPUT) + (has_kernel ? KERNEL_MEMORY : 0);
+			    order_output_room(order) + (has_kernel ? KERNEL_MEMORY : 0);
 	json_int_t processes = policy_number(policy, OPTION_PROCESSES) + RUNNER_PROCESSES +
 			       (has_kernel ? KERNEL_THREADS : 0);
 	json_int_t quota = policy_number(policy, OPTION_CPUS) * CPU_PERIOD / 1000;
@@ -68,9 +69,10 @@ static json_t *build_limits(const struct policy *policy)
  * The runner ends with its stdin, so StdinOnce and AutoRemove take the container away even if no
  * process of ours is left. A log would keep a copy of all output on the engine's disk.
  */
-int spec_build(const struct policy *policy, const json_t *image, const char *runner, json_t **spec)
+int spec_build(const struct order *order, const json_t *image, const char *runner, json_t **spec)
 {
-	json_auto_t *scratch = json_object(), *limits = build_limits(policy);
+	const struct policy *policy = order->policy;
+	json_auto_t *scratch = json_object(), *limits = build_limits(order);
 	json_error_t error;
 
 	TRY(list_scratch(policy, image, scratch));

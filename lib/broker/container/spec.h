@@ -3,7 +3,7 @@
 
 #include <jansson.h>
 
-#include "policy/policy.h"
+#include "broker/backend.h"
 
 /* `image` is what the engine says of it, and `runner` a path on this machine. */
-int spec_build(const struct policy *policy, const json_t *image, const char *runner, json_t **spec);
+int spec_build(const struct order *order, const json_t *image, const char *runner, json_t **spec);

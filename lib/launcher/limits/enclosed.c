@@ -10,6 +10,7 @@
 #include "launcher/direct/site.h"
 #include "launcher/limits/limits.h"
 #include "policy/languages.h"
+#include "protocol/frame.h"
 #include "util/cleanup.h"
 #include "util/clock.h"
 #include "util/io.h"
@@ -87,10 +88,10 @@ unsigned enclosed_open(const struct policy *policy)
 	const struct files *files = cgroup2_is_mounted() ? &v2 : &v1;
 	auto_close int group = open_own_group(files->memory_tree);
 	long long limit = read_limit(group, files->limit, NULL);
+	uint64_t most = policy_number(policy, OPTION_MEMORY) +
+			OUTPUT_COPIES * policy_number(policy, OPTION_OUTPUT) + HEADROOM_MAX;
 
-	if (limit > 0 && (uint64_t)limit <= policy_number(policy, OPTION_MEMORY) +
-						    policy_number(policy, OPTION_OUTPUT) +
-						    HEADROOM_MAX) {
+	if (limit > 0 && (uint64_t)limit <= most) {
 		layers = BIT(files->layer);
 		kill_counter = openat(group, files->kills, O_RDONLY | O_CLOEXEC);
 		kills_before = counter_read(kill_counter, "oom_kill ");
