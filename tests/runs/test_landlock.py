@@ -1,5 +1,7 @@
 """What provider `landlock` must close by itself. Each probe is aimed at a fixture."""
 
+import ctypes
+import functools
 import os
 import shutil
 import signal
@@ -10,7 +12,7 @@ import time
 from pathlib import Path
 
 import pytest
-from command import PYTHON, SBX, printed, refusal, run, slow
+from command import BUILD, PYTHON, ROOT, SBX, printed, refusal, run, slow
 
 LANDLOCK = {"provider": "landlock"}
 
@@ -205,3 +207,60 @@ def test_only_marked_orphans_are_wiped():
     run("", **LANDLOCK)
     assert (orphan.exists(), (lookalike / "inner").exists()) == (False, True)
     shutil.rmtree(lookalike)
+
+
+@pytest.fixture
+def nested(host):
+    """`work/out` is also known as `latest`, and nothing shows `hidden`."""
+    folder, _ = host
+    for name in "work", "work/out", "work/out/in", "hidden", "hidden/in":
+        (folder / name).mkdir()
+        (folder / name).chmod(0o777)
+    (folder / "latest").symlink_to("work/out")
+    plant = f"mv {folder}/work/out {folder}/work/old && ln -s ../hidden {folder}/work/out"
+    return folder, plant
+
+
+@pytest.fixture
+def open_box(monkeypatch):
+    """Opens a handle that builds each run's sandbox only when the run starts."""
+    monkeypatch.syspath_prepend(ROOT / "bindings" / "python")
+    ctypes.CDLL(str(BUILD / "lib" / "libsandbox.so.0"))
+    package = pytest.importorskip("libsandbox", reason="this copy lacks the Python package")
+    return functools.partial(package.Sandbox, prepare=0, timeout=slow(30), **LANDLOCK)
+
+
+@pytest.mark.parametrize("inner", ["work/out", "work/out/in", "latest"])
+def test_link_left_in_a_write_folder_gives_the_next_run_nothing(nested, open_box, inner):
+    folder, plant = nested
+    with open_box(write=[folder / "work", folder / inner]) as box:
+        assert box.run(f"mkdir {folder}/{inner}/new && {plant}", "sh").status == "success"
+        result = box.run(f"cd {folder}/hidden/in; ls || mkdir new || echo shut", "sh")
+    assert result.stdout == "shut\n"
+
+
+@pytest.mark.parametrize("key", ["read", "write"])
+def test_link_left_by_another_handle_stops_the_run(nested, open_box, key):
+    folder, plant = nested
+    with open_box(**{key: folder / "work/out"}) as box:
+        assert box.run(f"ls {folder}/work/out", "sh").stdout == "in\n"
+        printed(plant, "sh", write=folder / "work", **LANDLOCK)
+        with pytest.raises(Exception, match="work/out now leads through a link"):
+            box.run(f"ls {folder}/hidden", "sh")
+
+
+@pytest.mark.parametrize("provider", ["landlock", "native"])
+@pytest.mark.parametrize("inner", ["latest", "latest/in"])
+def test_link_left_behind_another_link_stops_the_next_handle(nested, provider, inner):
+    folder, plant = nested
+    options = {"write": [folder / "work", folder / inner], "provider": provider}
+    printed(plant, "sh", **options)
+    assert "leads out of the writable folder" in refusal(**options)
+
+
+def test_link_left_on_the_way_to_an_interpreter_stops_the_next_handle(nested):
+    folder, plant = nested
+    subprocess.run([PYTHON, "-m", "venv", "--without-pip", folder / "hidden"], check=True)
+    printed(plant, "sh", write=folder / "work", **LANDLOCK)
+    error = refusal(write=folder / "work", python=folder / "latest/bin/python", **LANDLOCK)
+    assert "lies in the writable folder" in error

@@ -94,35 +94,6 @@ int view_add_mount(struct view *view, enum entry_kind kind, const char *source, 
 	return 0;
 }
 
-/*
- * An earlier run may have left a link in a `write` folder, so a source that is reached through
- * one must end up inside it.
- */
-static int check_planted_link(const struct view *view, const char *source)
-{
-	char step[PATH_MAX], real[PATH_MAX], final[PATH_MAX];
-
-	if (!realpath(source, final))
-		return 0;
-	for (const char *slash = source; (slash = strchr(slash + 1, '/'));) {
-		TRY(path_format(step, "%.*s", (int)(slash - source), source));
-		if (!realpath(step, real))
-			continue;
-		for (size_t i = view->first_chosen; i < view->count; i++) {
-			const struct view_entry *open = &view->entry[i];
-
-			if (open->kind == ENTRY_WRITE && path_within(real, open->source) &&
-			    !path_within(final, open->source))
-				return fail_with(EPERM,
-						 "%s leads out of the writable folder %s, where "
-						 "programs can leave links; name %s itself if you "
-						 "mean it",
-						 source, open->source, final);
-		}
-	}
-	return 0;
-}
-
 static int add_chosen(struct view *view, const struct policy *policy, enum option_id id, bool check)
 {
 	for (size_t i = 0; i < policy->value[id].count; i++) {
@@ -132,7 +103,7 @@ static int add_chosen(struct view *view, const struct policy *policy, enum optio
 		path_tidy(target);
 
 		int status =
-			check ? check_planted_link(view, source)
+			check ? view_check_source(view, source)
 			      : view_add_mount(view, id == OPTION_READ ? ENTRY_READ : ENTRY_WRITE,
 					       source, target);
 

@@ -55,6 +55,12 @@ bool view_shows(const struct view *view, const char *host_path);
 int view_add_system(struct view *view, const struct policy *policy);
 int view_add_interpreter(struct view *view, const char *path);
 
+/*
+ * An earlier run may have left a link in a `write` folder, so a source that is reached through
+ * one must end up inside it.
+ */
+int view_check_source(const struct view *view, const char *source);
+
 /* Refuses the entries that an interpreter added, if a program could have chosen them. */
 int view_check_interpreter(const struct view *view, const char *path, size_t first_added);
 int view_check_template(const struct view *view, const struct policy *policy);

@@ -6,36 +6,63 @@
 #include "util/error.h"
 #include "util/path.h"
 
-#define HOPS_MAX 16
+/* As many as the kernel follows. */
+#define LINKS_MAX 40
 
-static const struct view_entry *writable_holder(const struct view *view, const char *real)
+/* A writable folder that holds `real`, and that does not hold `end`, if that is given. */
+static const struct view_entry *writable_holder(const struct view *view, const char *real,
+						const char *end)
 {
-	for (size_t i = view->first_chosen; i < view->count; i++)
-		if (view->entry[i].kind == ENTRY_WRITE && path_within(real, view->entry[i].source))
-			return &view->entry[i];
+	for (const struct view_entry *entry = view->entry + view->first_chosen;
+	     entry < view->entry + view->count; entry++)
+		if (entry->kind == ENTRY_WRITE && path_within(real, entry->source) &&
+		    !(end && path_within(end, entry->source)))
+			return entry;
 	return NULL;
 }
 
-/* The writable folder that holds a path, or any folder or link on the way to what it names. */
-static const struct view_entry *writable_on_the_way(const struct view *view, const char *start)
+/* Asks writable_holder() of every step on the way to a path, those within links' texts too. */
+static const struct view_entry *walk(const struct view *view, const char *path, const char *end,
+				     int *links)
 {
 	const struct view_entry *holder = NULL;
-	char path[PATH_MAX], step[PATH_MAX], real[PATH_MAX];
+	char step[PATH_MAX], real[PATH_MAX] = "";
 
-	path_format(path, "%s", start);
-	for (int hop = 0; hop < HOPS_MAX; hop++) {
+	for (const char *rest = path; *rest && !holder;) {
 		char link[PATH_MAX] = "";
 
-		path_format(step, "%s", path);
-		for (path_tidy(step); !holder && !equal(step, "/"); path_up(step))
-			holder = realpath(step, real) ? writable_holder(view, real) : NULL;
-		if (holder || readlink(path, link, sizeof(link) - 1) < 0)
+		rest = strchrnul(rest + 1, '/');
+		path_format(step, "%.*s", (int)(rest - path), path);
+		if (readlink(step, link, sizeof(link) - 1) > 0 && ++*links <= LINKS_MAX) {
+			char next[PATH_MAX];
+
+			path_format(next, "%s/%s", *link == '/' ? "" : real, link);
+			holder = walk(view, next, end, links);
+		}
+		if (holder || !realpath(step, real))
 			break;
-		path_format(step, "%s", path);
-		path_up(step);
-		path_format(path, "%s/%s", *link == '/' || !realpath(step, real) ? "" : real, link);
+		holder = writable_holder(view, real, end);
 	}
 	return holder;
+}
+
+static const struct view_entry *writable_on_the_way(const struct view *view, const char *path)
+{
+	return walk(view, path, NULL, &(int){ 0 });
+}
+
+int view_check_source(const struct view *view, const char *source)
+{
+	char end[PATH_MAX];
+	const struct view_entry *holder =
+		realpath(source, end) ? walk(view, source, end, &(int){ 0 }) : NULL;
+
+	if (!holder)
+		return 0;
+	return fail_with(EPERM,
+			 "%s leads out of the writable folder %s, where programs can leave links; "
+			 "name %s itself if you mean it",
+			 source, holder->source, end);
 }
 
 int view_check_interpreter(const struct view *view, const char *path, size_t first_added)
@@ -44,7 +71,7 @@ int view_check_interpreter(const struct view *view, const char *path, size_t fir
 
 	for (size_t i = first_added; holder && i < view->count; i++)
 		if (entry_is_mount(&view->entry[i]) &&
-		    !writable_holder(view, view->entry[i].source))
+		    !writable_holder(view, view->entry[i].source, NULL))
 			return fail_with(
 				EPERM,
 				"%s lies in the writable folder %s, so programs could point it "
