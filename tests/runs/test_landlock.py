@@ -264,3 +264,35 @@ def test_link_left_on_the_way_to_an_interpreter_stops_the_next_handle(nested):
     printed(plant, "sh", write=folder / "work", **LANDLOCK)
     error = refusal(write=folder / "work", python=folder / "latest/bin/python", **LANDLOCK)
     assert "lies in the writable folder" in error
+
+
+def with_own_tmp(*words):
+    """Runs sbx under a new /tmp, which is also /var/tmp. The build may lie in the old one."""
+    script = """
+        mount -t tmpfs tmp /tmp && mount --bind /tmp /var/tmp && mkdir -p "$PWD" &&
+        mount --no-canonicalize --bind . "$PWD" && mkdir -p /tmp/data /tmp/sbx-scratch-others/1 &&
+        ln -s / /tmp/root && exec "$@"
+    """
+    rights = ["--map-current-user", "--keep-caps"] if os.geteuid() else []
+    line = [SBX, "run", "--provider=landlock", *words, "--", "true"]
+    done = subprocess.run(
+        ["unshare", *rights, "--mount", "sh", "-c", script, "sh", *line],
+        cwd=BUILD,
+        input="",
+        capture_output=True,
+        text=True,
+    )
+    if done.stderr.startswith(("unshare:", "mount:")):
+        pytest.skip(f"this host forbids a mount namespace: {done.stderr}")
+    return done.returncode, done.stderr
+
+
+@pytest.mark.parametrize("key", ["read", "write"])
+@pytest.mark.parametrize("path", ["/tmp", "/var/tmp", "/tmp/root", "/tmp/sbx-scratch-others/1"])
+def test_other_runs_scratch_folders_cannot_be_shown(key, path):
+    status, error = with_own_tmp(f"--{key}={path}")
+    assert status == 125 and "would show other runs' files" in error
+
+
+def test_folder_beside_the_scratch_folders_can_be_shown():
+    assert with_own_tmp("--read=/tmp/data") == (0, "")

@@ -75,7 +75,7 @@ static int check_showable(const struct view *view, const struct view_entry *entr
 					 "provider: landlock cannot keep %s read-only within the "
 					 "writable %s; move it, or use native",
 					 entry->source, view->entry[i].source);
-	return 0;
+	return site_check_source(entry->source);
 }
 
 static int open_exposed(void)

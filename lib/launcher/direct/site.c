@@ -13,6 +13,7 @@
 #include "util/cleanup.h"
 #include "util/error.h"
 #include "util/io.h"
+#include "util/path.h"
 #include "util/strings.h"
 
 #define BASE_PARENT "/tmp"
@@ -44,6 +45,24 @@ int site_translate(uint64_t sandbox, const char *text, struct buffer *into)
 			TRY(buffer_printf(into, "/runtime"));
 	}
 	return buffer_append(into, text, strlen(text) + 1);
+}
+
+/* Landlock's rules hold for a folder under any name, such as a /var/tmp that is bound to /tmp. */
+int site_check_source(const char *source)
+{
+	char folder[PATH_MAX], bases[PATH_MAX];
+
+	if (!realpath(BASE_PARENT, folder))
+		return fail_errno("landlock: find " BASE_PARENT);
+	TRY(path_format(bases, "%s/" BASE_PREFIX, folder));
+	while (!same_file(folder, source) && !equal(folder, "/"))
+		path_up(folder);
+	if (!same_file(folder, source) && !starts_with(source, bases))
+		return 0;
+	return fail_with(EPERM,
+			 "provider: under landlock, %s would show other runs' files, which lie in "
+			 "%s*; show a folder that holds only what programs need, or use native",
+			 source, bases);
 }
 
 void list_younger(long elder, struct buffer *pids)

@@ -30,6 +30,9 @@ static inline bool site_is_direct(void)
 /* Appends a text and a NUL, with SCRATCH_PATH and RUNTIME_PATH as that sandbox has them. */
 int site_translate(uint64_t sandbox, const char *text, struct buffer *into);
 
+/* Refuses to show a link-free path that holds the base folders, or lies in one. */
+int site_check_source(const char *source);
+
 /* Removes the base folders that dead launchers left. */
 void site_remove_orphans(void);
 

@@ -126,7 +126,7 @@ static int add_hop(struct view *view, const char *path, const char *link)
 	return view_add_mount(view, ENTRY_READ, path, path);
 }
 
-static bool same_file(const char *one, const char *other)
+bool same_file(const char *one, const char *other)
 {
 	struct stat a, b;
 

@@ -45,6 +45,9 @@ static inline bool entry_is_mount(const struct view_entry *entry)
 /* Whether a path lies in the space that each run gets afresh. */
 bool path_is_scratch(const char *path);
 
+/* Whether two paths of the host lead to one file or folder. */
+bool same_file(const char *one, const char *other);
+
 /* Whether an earlier mount of at least this kind contains the entry's target. */
 bool view_nests(const struct view *view, const struct view_entry *entry, enum entry_kind least);
 
