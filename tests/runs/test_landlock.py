@@ -3,6 +3,7 @@
 import ctypes
 import functools
 import os
+import re
 import shutil
 import signal
 import socket
@@ -207,6 +208,19 @@ def test_only_marked_orphans_are_wiped():
     run("", **LANDLOCK)
     assert (orphan.exists(), (lookalike / "inner").exists()) == (False, True)
     shutil.rmtree(lookalike)
+
+
+def test_orphan_keeps_its_mark_until_all_else_is_gone():
+    """Without the mark, a wipe that ran out of time would never be taken up again."""
+    orphan = Path(f"/tmp/sbx-scratch-{os.urandom(3).hex()}")
+    (orphan / "a/b/c").mkdir(parents=True)
+    libc, in_delete = ctypes.CDLL(None), 0x200
+    with open(libc.inotify_init1(os.O_NONBLOCK), "rb", buffering=0) as deletions:
+        assert libc.inotify_add_watch(deletions.fileno(), bytes(orphan), in_delete) >= 0
+        (orphan / "made-by-libsandbox").touch()
+        run("", **LANDLOCK)
+        names = re.findall(rb"made-by-libsandbox|\.\d+", deletions.read(4096))
+    assert len(names) == 3 and names[-1] == b"made-by-libsandbox"
 
 
 @pytest.fixture

@@ -118,19 +118,26 @@ static bool flatten(int top, const char *name)
 	return unlinkat(top, name, AT_REMOVEDIR) == 0 || progress;
 }
 
+static void empty(DIR *top, const char *spared)
+{
+	for (bool progress = top; progress; rewinddir(top)) {
+		progress = false;
+		for (struct dirent *item; (item = readdir(top));)
+			if (!is_dot(item->d_name) && !equal(item->d_name, spared))
+				progress |= unlinkat(dirfd(top), item->d_name, 0) == 0 ||
+					    flatten(dirfd(top), item->d_name);
+	}
+}
+
 void wipe(const char *path)
 {
 	auto_close int parent = open(BASE_PARENT, O_PATH | O_CLOEXEC);
 	const char *name = path + sizeof(BASE_PARENT);
 	auto_folder DIR *top = enter(parent, name);
 
-	for (bool progress = top; progress; rewinddir(top)) {
-		progress = false;
-		for (struct dirent *item; (item = readdir(top));)
-			if (!is_dot(item->d_name))
-				progress |= unlinkat(dirfd(top), item->d_name, 0) == 0 ||
-					    flatten(dirfd(top), item->d_name);
-	}
+	/* The mark goes last, so that a wipe that is cut short is taken up again. */
+	empty(top, BASE_MARK);
+	empty(top, "");
 	unlinkat(parent, name, AT_REMOVEDIR);
 }
 
