@@ -9,6 +9,7 @@ import signal
 import socket
 import subprocess
 import tempfile
+import termios
 import time
 from pathlib import Path
 
@@ -310,3 +311,34 @@ def test_other_runs_scratch_folders_cannot_be_shown(key, path):
 
 def test_folder_beside_the_scratch_folders_can_be_shown():
     assert with_own_tmp("--read=/tmp/data") == (0, "")
+
+
+def test_only_the_ioctls_of_terminals_and_plain_fds_reach_the_kernel():
+    """On an fd that is not open, the kernel's answer is EBADF."""
+    passed = [
+        termios.TCGETS,
+        termios.TIOCGWINSZ,
+        termios.FIONREAD,
+        termios.FIONBIO,
+        termios.FIOCLEX,
+    ]
+    expected = {
+        **dict.fromkeys(passed, "EBADF"),
+        termios.TIOCSTI: "EPERM",
+        0x800C6613: "ENOTTY",  # FS_IOC_SET_ENCRYPTION_POLICY
+        0x40086602: "ENOTTY",  # FS_IOC_SETFLAGS
+        0x6609: "ENOTTY",  # EXT4_IOC_MIGRATE
+        0x8901: "ENOTTY",  # FIOSETOWN
+        0x8912: "ENOTTY",  # SIOCGIFCONF
+        0x53FF: "ENOTTY",
+        0x5500: "ENOTTY",
+        1 << 32 | 0x6609: "ENOTTY",
+    }
+    code = f"""if True:
+        import ctypes, errno
+        libc = ctypes.CDLL(None, use_errno=True)
+        for number in {list(expected)}:
+            libc.ioctl(-1, ctypes.c_ulong(number), None)
+            print(errno.errorcode[ctypes.get_errno()])
+    """
+    assert printed(code, **LANDLOCK).split() == list(expected.values())

@@ -91,6 +91,7 @@ const char allowed_for_template[] = "mount open_tree move_mount fsopen fsconfig 
 /* The kernel ignores the upper half of an int argument, so the comparison must too. */
 #define IS(argument, value) { argument, SCMP_CMP_MASKED_EQ, 0xffffffff, value }
 #define ABOVE(argument, value) { argument, SCMP_CMP_GT, value, 0 }
+#define BELOW(argument, value) { argument, SCMP_CMP_LT, value, 0 }
 #define NOT(argument, value) { argument, SCMP_CMP_NE, value, 0 }
 #define MASKED(argument, mask, value) { argument, SCMP_CMP_MASKED_EQ, mask, value }
 
@@ -194,8 +195,8 @@ const struct exception exceptions[] = {
 	/* A file's owner, in this sense, gets its signals. */
 	{ "fcntl", REFUSED, { IS(1, F_SETOWN) }, FILTER_SHARED_PIDS },
 	{ "fcntl", REFUSED, { IS(1, F_SETOWN_EX) }, FILTER_SHARED_PIDS },
-	{ "ioctl", REFUSED, { IS(1, FIOSETOWN) }, FILTER_SHARED_PIDS },
-	{ "ioctl", REFUSED, { IS(1, SIOCSPGRP) }, FILTER_SHARED_PIDS },
+	{ "ioctl", REFUSED, { IS(1, FIOSETOWN) }, FILTER_SHARED_PIDS, FILTER_EXPOSED },
+	{ "ioctl", REFUSED, { IS(1, SIOCSPGRP) }, FILTER_SHARED_PIDS, FILTER_EXPOSED },
 
 	{ "socket", DENIED, { IS(0, AF_INET) }, FILTER_NO_IP },
 	{ "socket", DENIED, { IS(0, AF_INET6) }, FILTER_NO_IP },
@@ -209,8 +210,12 @@ const struct exception exceptions[] = {
 	  "inotify_add_watch", ABSENT, .profile = FILTER_EXPOSED },
 	{ "socket", DENIED, { IS(0, AF_NETLINK) }, FILTER_EXPOSED },
 	{ "fcntl", REFUSED, { IS(1, F_SETLEASE) }, FILTER_EXPOSED },
-	/* File systems take a file's flags, and more, through an fd that is open for reading. */
-	{ "ioctl", SCMP_ACT_ERRNO(ENOTTY), { HAS(1, IOC_IN) }, FILTER_EXPOSED },
+	/*
+	 * File systems take changes through an fd that is open for reading, some in ioctls that are
+	 * encoded as reads. This leaves the terminals' numbers, with FIONREAD, FIONBIO and FIOCLEX.
+	 */
+	{ "ioctl", SCMP_ACT_ERRNO(ENOTTY), { BELOW(1, 'T' << 8) }, FILTER_EXPOSED },
+	{ "ioctl", SCMP_ACT_ERRNO(ENOTTY), { ABOVE(1, 'T' << 8 | 0xff) }, FILTER_EXPOSED },
 	/* Landlock asks no right for this mode, which opens any file or device for ioctls. */
 	{ "open", DENIED, { HAS(1, O_ACCMODE) }, FILTER_EXPOSED },
 	{ "openat", DENIED, { HAS(2, O_ACCMODE) }, FILTER_EXPOSED },
