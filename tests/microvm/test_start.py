@@ -150,3 +150,15 @@ print('through:', [name for name, probe in {PROBES}.items() if works(probe)])
         assert subprocess.check_output(stand_in, text=True) == f"through: {list(PROBES)}\n"
         before = host_with("--ro-bind", stand_in, QEMU)
         assert "through: []" in refusal(f"--image={image}", "--runtime=emulation", before=before)
+
+
+@needs_qemu
+@pytest.mark.parametrize(
+    ("memory", "ram"), [(1500, 2011), (1530, 2064), (1536, 2064), (1600, 2114)]
+)
+def test_ram_steps_over_two_gibibytes(image, tmp_path, memory, ram):
+    stand_in = tmp_path / "qemu"
+    stand_in.write_text(f"#!{PYTHON}\nimport sys; print('RAM', sys.argv[sys.argv.index('-m') + 1])")
+    stand_in.chmod(0o755)
+    flags = f"--image={image}", "--runtime=emulation", f"--memory={memory}M", "--output=4M"
+    assert f"RAM {ram}M" in refusal(*flags, before=host_with("--ro-bind", stand_in, QEMU))

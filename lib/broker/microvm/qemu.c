@@ -16,6 +16,10 @@
 #define SYSTEM_MEMORY (192 * MEBIBYTE)
 #define INPUTS_MEMORY_MAX (4096 * MEBIBYTE)
 
+/* With ACPI, guests of this size are reported to hang at boot. */
+#define UNLUCKY_MEMORY (2048 * MEBIBYTE)
+#define UNLUCKY_MARGIN (16 * MEBIBYTE)
+
 #define PROCESSORS_MAX 255
 
 /* With -no-reboot, a panic or a reboot ends QEMU. Tracing and self-tests would only cost time. */
@@ -104,7 +108,9 @@ static uint64_t guest_memory(const struct policy *policy)
 			2 * policy_number(policy, OPTION_OUTPUT);
 
 	/* The kernel's own record of each page. */
-	return SYSTEM_MEMORY + size + size / 32;
+	size += SYSTEM_MEMORY + size / 32;
+	return size < UNLUCKY_MEMORY - UNLUCKY_MARGIN ? size
+						      : MAX(size, UNLUCKY_MEMORY + UNLUCKY_MARGIN);
 }
 
 static int add_runtime(const struct machine *machine, struct strings *words)
