@@ -121,6 +121,9 @@ PROBES = {
     "file": "open(FILE).read()",
     "write": "open(FILE, 'a') if os.path.exists(FILE) else open('/made', 'w')",
     "chmod": "os.fchmod(os.memfd_create('x'), 0o600)",
+    "removexattr": "with suppress(FileNotFoundError): os.removexattr('', 'x')",
+    "lremovexattr": "with suppress(FileNotFoundError): os.removexattr('', 'x', follow_symlinks=0)",
+    "fremovexattr": "with suppress(PermissionError): os.removexattr(os.pipe()[0], 'user.x')",
     "variable": "os.environ['SBX_HOST_VARIABLE']",
     "server": "socket.create_connection(('127.0.0.1', PORT), 5)",
     "socket": "socket.socket(socket.AF_UNIX)",
@@ -137,6 +140,7 @@ def test_probes_in_qemus_place_get_through_only_without_the_jail(image, tmp_path
     with socket.create_server(("127.0.0.1", 0)) as server:
         stand_in.write_text(f"""#!{PYTHON}
 import os, socket
+from contextlib import suppress
 FILE, PORT, PID = '{tmp_path}/file', {server.getsockname()[1]}, {os.getpid()}
 def works(probe):
     try:

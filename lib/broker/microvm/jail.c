@@ -38,7 +38,7 @@ static const char *const fixed_words[][3] = {
 	{ "--seccomp", "5" },
 };
 
-/* fchmodat2. Every later call is refused, and with them x32's. */
+/* fchmodat2. Every later call is refused, and with them x32's and the *xattrat calls. */
 #define FIRST_UNKNOWN_CALL 452
 
 #define REFUSAL BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS)
@@ -65,6 +65,9 @@ static const struct sock_filter filter[] = {
 	REFUSE(setxattr),
 	REFUSE(lsetxattr),
 	REFUSE(fsetxattr),
+	REFUSE(removexattr),
+	REFUSE(lremovexattr),
+	REFUSE(fremovexattr),
 	/* The jail's init is the same user, and is what ends it with its parent. */
 	REFUSE(ptrace),
 	REFUSE(process_vm_writev),
