@@ -21,6 +21,7 @@ common_sources = files(
   'util/io.c',
   'util/own_cgroup.c',
   'util/path.c',
+  'util/spawn.c',
   'util/strings.c',
 )
 common = static_library('common', common_sources,

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <stdio.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -14,6 +13,7 @@
 #include "util/clock.h"
 #include "util/error.h"
 #include "util/io.h"
+#include "util/spawn.h"
 
 #define CHILD_FD 3
 #define STOP_PATIENCE (10 * SECOND)
@@ -42,15 +42,8 @@ static int spawn(const struct child *child, const char *path, int socket, pid_t 
 {
 	posix_spawn_file_actions_t files;
 	posix_spawnattr_t attributes;
-	sigset_t all, none;
 
-	sigfillset(&all);
-	sigemptyset(&none);
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setsigdefault(&attributes, &all);
-	posix_spawnattr_setsigmask(&attributes, &none);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK |
-						      POSIX_SPAWN_SETSID);
+	spawn_attributes_init(&attributes);
 	posix_spawn_file_actions_init(&files);
 
 	int error = posix_spawn_file_actions_adddup2(&files, socket, CHILD_FD);

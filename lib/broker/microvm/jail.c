@@ -7,7 +7,6 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
@@ -18,6 +17,7 @@
 #include "util/error.h"
 #include "util/io.h"
 #include "util/path.h"
+#include "util/spawn.h"
 
 /* The jail's fds, after the three streams and the channel. fixed_words has these numbers too. */
 enum {
@@ -121,17 +121,10 @@ static pid_t spawn(char *const *argv, const int *fds)
 {
 	posix_spawn_file_actions_t files;
 	posix_spawnattr_t attributes;
-	sigset_t all, none;
 	int spare = FD_COUNT, error = 0;
 	pid_t pid = 0;
 
-	sigfillset(&all);
-	sigemptyset(&none);
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setsigdefault(&attributes, &all);
-	posix_spawnattr_setsigmask(&attributes, &none);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGDEF | POSIX_SPAWN_SETSIGMASK |
-						      POSIX_SPAWN_SETSID);
+	spawn_attributes_init(&attributes);
 	posix_spawn_file_actions_init(&files);
 	/* By way of spare numbers, since one fd may be sitting in another's place. */
 	for (int i = 0; i < FD_COUNT; i++)
