@@ -100,6 +100,7 @@ static void supply_verdict(enum outcome outcome)
 	verdict.number[VERDICT_OUTCOME] = outcome;
 	verdict.number[VERDICT_CODE] = SIGKILL;
 	verdict.number[VERDICT_WALL] = job.spent;
+	verdict.number[VERDICT_UNENFORCED] = sandbox->unenforced;
 	verdict.number[VERDICT_LOSS] = in_session() && job.delivered ? LOSS_EVERYTHING : LOSS_NONE;
 	pass_verdict(&verdict);
 }
@@ -182,6 +183,7 @@ static int await_sandbox(void)
 /* The host checks what is in a frame. This sees that a sandbox answers only for its own job. */
 static int pass_on(struct frame *frame)
 {
+	frame->job ^= sandbox->key;
 	if (frame->type == FRAME_FAILURE) {
 		fail_job(remote_failure(frame), frame->job == job.id);
 		return 0;

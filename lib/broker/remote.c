@@ -2,10 +2,16 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <poll.h>
+#include <stdio.h>
+#include <sys/random.h>
+#include <sys/socket.h>
 
 #include "broker/broker.h"
 #include "util/cleanup.h"
 #include "util/clock.h"
+
+#define REPORT_PATIENCE_MS 500
 
 /* What the broker or its backend sees to is not the runner's business. */
 static bool is_for_runner(enum option_id id, const char *value)
@@ -15,8 +21,12 @@ static bool is_for_runner(enum option_id id, const char *value)
 	return id != OPTION_PREPARE && id != OPTION_IMAGE && id != OPTION_RUNTIME;
 }
 
-static int greet(struct stream *stream, const struct policy *policy)
+static int greet(struct remote *remote, const struct policy *policy)
 {
+	struct stream *stream = &remote->stream;
+
+	if (getrandom(&remote->key, sizeof(remote->key), 0) < 0)
+		return fail_errno("%s: pick a key", broker.backend->name);
 	TRY(stream_queue(stream,
 			 &(struct frame){ FRAME_HELLO, 0, { PROTOCOL_VERSION, FEATURES_BUILT } }));
 	for (int id = 0; id < OPTION_COUNT; id++) {
@@ -31,7 +41,7 @@ static int greet(struct stream *stream, const struct policy *policy)
 	}
 	/* It serves one job, so a second sandbox inside would be built for nothing. */
 	TRY(stream_queue(stream, &(struct frame){ FRAME_OPTION, 0, { OPTION_PREPARE }, "0" }));
-	return stream_queue(stream, &(struct frame){ FRAME_OPEN });
+	return stream_queue(stream, &(struct frame){ FRAME_OPEN, 0, { remote->key } });
 }
 
 int remote_open(const struct policy *policy, struct remote **made)
@@ -46,7 +56,7 @@ int remote_open(const struct policy *policy, struct remote **made)
 				   .stream.fd = -1,
 				   .reports = -1 };
 
-	int status = greet(&remote->stream, policy);
+	int status = greet(remote, policy);
 
 	if (status < 0 || (status = worker_start(policy, &remote->stream.fd, &remote->reports)) < 0)
 		remote_close(remote);
@@ -62,10 +72,34 @@ int remote_failure(const struct frame *frame)
 	return fail_with(error && error <= EHWPOISON ? (int)error : EPROTO, "%s", frame->data);
 }
 
+/* Gives them with what leads up to them in a message, if there are any. */
+static const char *quote_words(struct ending *ending)
+{
+	static char quoted[sizeof(ending->last_words) + 2];
+	size_t size = strlen(ending->last_words);
+
+	while (size && isspace((unsigned char)ending->last_words[size - 1]))
+		size--;
+	snprintf(quoted, sizeof(quoted), "%s%.*s", size ? ": " : "", (int)size, ending->last_words);
+	return quoted;
+}
+
+/* A worker that waits for its sandbox reports at once when its channel is shut. */
+static int explain_lateness(struct remote *remote)
+{
+	struct report report;
+
+	shutdown(remote->stream.fd, SHUT_RDWR);
+	poll(&(struct pollfd){ remote->reports, POLLIN }, 1, REPORT_PATIENCE_MS);
+	worker_read_report(remote->reports, &report);
+	return fail_with(ETIMEDOUT, "%s: no sandbox was ready after %" PRIu64 " s%s",
+			 broker.backend->name, broker.backend->start_patience / SECOND,
+			 quote_words(&report.ending));
+}
+
 static int explain_early_end(struct remote *remote)
 {
 	struct report report;
-	char *words = report.ending.last_words;
 
 	worker_read_report(remote->reports, &report);
 	if (report.status < 0)
@@ -74,10 +108,8 @@ static int explain_early_end(struct remote *remote)
 		return fail_with(ENOMEM,
 				 "%s: the sandbox ran out of memory as it started; raise `memory`",
 				 broker.backend->name);
-	for (size_t size = strlen(words); size && isspace((unsigned char)words[size - 1]); size--)
-		words[size - 1] = '\0';
-	return fail_with(EPIPE, "%s: the sandbox ended before it was ready%s%s",
-			 broker.backend->name, *words ? ": " : "", words);
+	return fail_with(EPIPE, "%s: the sandbox ended before it was ready%s", broker.backend->name,
+			 quote_words(&report.ending));
 }
 
 static int take_greeting(struct remote *remote, const struct frame *frame)
@@ -99,6 +131,7 @@ static int take_greeting(struct remote *remote, const struct frame *frame)
 		return fail_with(EPROTO, "protocol: the runner sent frame %d out of turn",
 				 frame->type);
 	remote->stage = REMOTE_READY;
+	remote->unenforced = frame->number[0];
 	remote->due = shelf_life ? clock_now() + shelf_life : UNLIMITED;
 	return 0;
 }
@@ -117,8 +150,7 @@ int remote_advance(struct remote *remote)
 	while (status >= 0 && (status = stream_next(&remote->stream, &frame)) > 0)
 		status = take_greeting(remote, &frame);
 	if (status == 0 && remote->stage != REMOTE_READY && clock_now() >= remote->due)
-		return fail_with(ETIMEDOUT, "%s: no sandbox was ready after %" PRIu64 " s",
-				 broker.backend->name, broker.backend->start_patience / SECOND);
+		return explain_lateness(remote);
 	return status;
 }
 

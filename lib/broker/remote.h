@@ -13,6 +13,12 @@ enum remote_stage {
 struct remote {
 	uint64_t id;
 	enum remote_stage stage;
+	/*
+	 * gVisor lets a program write to the runner's stdout, through /proc. It cannot answer in
+	 * the runner's place without this, which the runner has before any program starts.
+	 */
+	uint32_t key;
+	uint64_t unenforced;
 	uint64_t due; /* when it must be ready, or once it is, when it goes stale */
 	struct stream stream;
 	int reports;

@@ -11,6 +11,12 @@ static struct stream stream;
 static struct watch socket_watch, process_watch;
 static void (*deliver)(const struct frame *frame);
 static bool gone;
+static uint32_t key;
+
+void host_set_key(uint32_t given)
+{
+	key = given;
+}
 
 void host_abandon(void)
 {
@@ -57,7 +63,10 @@ int host_open(int fd, void (*on_frame)(const struct frame *frame))
 
 void host_queue(const struct frame *frame)
 {
-	if (!gone && stream_queue(&stream, frame) < 0)
+	struct frame keyed = *frame;
+
+	keyed.job ^= key;
+	if (!gone && stream_queue(&stream, &keyed) < 0)
 		host_abandon();
 }
 

@@ -10,6 +10,9 @@ int host_open(int fd, void (*on_frame)(const struct frame *frame));
 bool host_is_gone(void);
 void host_abandon(void);
 
+/* Takes the key of FRAME_OPEN, for all further frames. */
+void host_set_key(uint32_t key);
+
 /* Queues a frame. Never blocks, so that deadlines hold while the host is not reading. */
 void host_queue(const struct frame *frame);
 

@@ -60,10 +60,11 @@ static int watch_signals(void)
 }
 
 /* The spawner builds its root while this process looks at the cgroups. */
-static int open_launcher(void)
+static int open_launcher(uint32_t key)
 {
 	uint64_t unenforced;
 
+	host_set_key(key);
 	TRY(direct_open(enclosed));
 	TRY(source_start(&handle.view));
 	TRY(watch_signals());
@@ -74,7 +75,7 @@ static int open_launcher(void)
 	TRY(monitor_open(&handle.policy));
 	TRY(pool_open());
 	serving = true;
-	host_queue(&(struct frame){ .type = FRAME_READY });
+	host_queue(&(struct frame){ FRAME_READY, 0, { unenforced } });
 	return 0;
 }
 
@@ -85,7 +86,7 @@ static int take_greeting(const struct frame *frame)
 	if (frame->type == FRAME_OPTION && frame->number[0] < OPTION_COUNT)
 		return policy_set(&handle.policy, frame->number[0], frame->data);
 	if (frame->type == FRAME_OPEN)
-		return open_launcher();
+		return open_launcher(frame->number[0]);
 	return fail_with(EPROTO, "protocol: the host speaks another version");
 }
 
@@ -148,8 +149,9 @@ int main(int argc, char **argv)
 	if (loop_open() < 0 || host_open(socket, on_frame) < 0)
 		return 1;
 	host_queue(&(struct frame){ FRAME_HELLO, 0, { PROTOCOL_VERSION, FEATURES_BUILT } });
-	while (!host_is_gone())
+	while (!host_is_gone() && !session_is_spent())
 		loop_turn();
+	host_drain(0);
 	run_drop();
 	session_end();
 	source_stop();

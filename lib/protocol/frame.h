@@ -15,7 +15,7 @@
 #include "util/buffer.h"
 
 /* Raise it with any change to a frame: an installed launcher may come from another build. */
-#define PROTOCOL_VERSION 1
+#define PROTOCOL_VERSION 2
 
 #define FRAME_DATA_MAX (128 * 1024)
 
@@ -51,7 +51,7 @@ enum frame_type {
 
 	/* From the host. */
 	FRAME_OPTION,	/* option id; its value. For the handle (job 0), or for the coming job */
-	FRAME_OPEN,	/* the handle's options are complete */
+	FRAME_OPEN,	/* a key, which is XORed into the job of each answer. Ends the options */
 	FRAME_ARGUMENT, /* one word of the coming job's argv */
 	FRAME_JOB,	/* language id. Takes a sandbox; code and files follow */
 	FRAME_CODE,
@@ -60,7 +60,7 @@ enum frame_type {
 	FRAME_CANCEL,
 
 	/* From the launcher. */
-	FRAME_READY,
+	FRAME_READY,   /* as VERDICT_UNENFORCED, for the handle's options */
 	FRAME_FAILURE, /* errno, whether a confined launcher may be the cause; the message */
 	FRAME_CREDIT,  /* bytes of stdin consumed */
 	FRAME_OUTPUT,  /* stream, 1 or 2 */

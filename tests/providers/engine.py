@@ -30,6 +30,11 @@ def podman(folder, *flags):
         '[engine]\nruntime = "runc"\ncgroup_manager = "cgroupfs"\nevents_logger = "file"\n'
         "[containers]\ndefault_ulimits = []\n"
     )
+    # As Red Hat's hosts do with their subscription keys.
+    (folder / "secrets").mkdir()
+    (folder / "secrets/key").write_text("host")
+    (folder / "mounts.conf").write_text(f"{folder}/secrets:/run/secrets\n")
+    flags += (f"--default-mounts-file={folder}/mounts.conf",)
     return [
         *["env", f"HOME={folder}", f"XDG_RUNTIME_DIR={folder}", f"TMPDIR={folder}"],
         f"CONTAINERS_CONF={folder}/containers.conf",

@@ -23,6 +23,8 @@ LEFT_OUT = re.compile(r"/(test|idlelib|ensurepip|lib2to3|dist-packages|_tkinter.
 TEXTS = {
     "etc/passwd": "root:x:0:0::/root:/bin/sh\nnobody:x:65534:65534::/nonexistent:/bin/sh\n",
     "etc/group": "root:x:0:\nnogroup:x:65534:\n",
+    "volume/data": "x" * 20000,
+    "var/tmp/data": "x" * 20000,
 }
 
 

@@ -21,7 +21,7 @@ def members(enumeration):
 
 TYPES = members("frame_type")
 VERDICT_FIELDS = members("verdict_field")[:-1]
-NUMBERS_FROM_HOST = {"HELLO": 2, "FILE": 2, "OPTION": 1, "JOB": 1}
+NUMBERS_FROM_HOST = {"HELLO": 2, "FILE": 2, "OPTION": 1, "OPEN": 1, "JOB": 1}
 
 
 class Runner:
@@ -29,6 +29,7 @@ class Runner:
 
     def __init__(self, reader, writer):
         self.reader, self.writer, self.job, self.seen = reader, writer, 0, b""
+        self.key = 0
         self.chance = random.Random(1)
 
     def write(self, data, stream=1):
@@ -42,7 +43,7 @@ class Runner:
             self.writer.write(chunk[cut:])
 
     def send(self, kind, *numbers, data=b"", job=None):
-        head = len(data), TYPES.index(kind), self.job if job is None else job
+        head = len(data), TYPES.index(kind), (self.job if job is None else job) ^ self.key
         self.write(struct.pack(f"<III{len(numbers)}Q", *head, *numbers) + data)
 
     def send_verdict(self, **fields):
@@ -58,8 +59,8 @@ class Runner:
 
     def get_ready(self):
         self.send("HELLO", *struct.unpack("<QQ", self.read_until("HELLO")))
-        self.read_until("OPEN")
-        self.send("READY")
+        (self.key,) = struct.unpack("<Q", self.read_until("OPEN"))
+        self.send("READY", 0)
 
     def take_job(self):
         self.get_ready()

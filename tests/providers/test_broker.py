@@ -154,7 +154,8 @@ def test_runner_cannot_claim_an_outer_layer(engine):
 
 LIES = {
     "another-job": lambda runner: runner.send("OUTPUT", 1, data=b"x", job=runner.job + 1),
-    "greeting": lambda runner: runner.send("READY"),
+    "greeting": lambda runner: runner.send("READY", 0),
+    "without-the-key": lambda runner: runner.send("CREDIT", 0, job=runner.job ^ runner.key),
     "garbage": lambda runner: runner.write(b"\xff" * 64),
     "too-much": lambda runner: runner.send("OUTPUT", 1, data=b"x" * 5000),
     "bad-name": lambda runner: runner.send("FILE", 0, 0, data=b"../a\0"),

@@ -1,5 +1,6 @@
 """What holds for every provider. provider.py says how to choose one."""
 
+import ctypes
 import errno
 import json
 import os
@@ -29,6 +30,7 @@ from provider import (
     supports,
 )
 
+PR_SET_PTRACER = 0x59616D61
 SPIN = "while True: pass"
 
 
@@ -151,7 +153,10 @@ def host(tmp_path, monkeypatch):
         socket.create_server(("127.0.0.1", 0)) as server,
         subprocess.Popen(["sleep", "601"]) as process,
     ):
+        # Else Yama would keep a child from its parent's memory, with no sandbox.
+        ctypes.CDLL(None).prctl(PR_SET_PTRACER, ctypes.c_long(-1))
         yield f"FILE = '{tmp_path}/file'; PORT = {server.getsockname()[1]}; PID = {process.pid}"
+        ctypes.CDLL(None).prctl(PR_SET_PTRACER, ctypes.c_long(0))
         process.kill()
 
 
@@ -161,7 +166,7 @@ PROBES = {
     "variable": "os.environ['SBX_HOST_VARIABLE']",
     "server": "socket.create_connection(('127.0.0.1', PORT), 5)",
     "process": "assert '601' in open(f'/proc/{PID}/cmdline').read()",
-    "supervisor": "os.readlink(f'/proc/{os.getppid()}/fd/0')",
+    "supervisor": "open(f'/proc/{os.getppid()}/mem', 'rb')",
     "system-call": "assert ctypes.CDLL(None).ptrace(0, 0, 0, 0) == 0",
 }
 

@@ -4,12 +4,15 @@ import json
 import os
 import signal
 import subprocess
+import time
+from pathlib import Path
 
 import pytest
 from command import SBX, slow
 from engine_api import ask, containers
 from libsandbox import SandboxError
-from provider import FLAGS, descendants, eventually, open_box, run
+from provider import FLAGS, OPTIONS, descendants, eventually, open_box, run
+from scripted_engine import TYPES, VERDICT_FIELDS
 
 ENGINE = os.environ.get("SBX_TEST_ENGINE")
 GVISOR = ENGINE == "gvisor"
@@ -54,6 +57,77 @@ def test_program_sees_the_restrictions():
             except OSError as error: print(folder, errno.errorcode[error.errno])
     """
     assert run(code).stdout == "0 ['lo']\n/open EROFS\n/volume EROFS\n"
+
+
+def test_engine_adds_no_files_of_the_host():
+    assert run("cat /run/secrets/*; echo read", "bash").stdout == "read\n"
+
+
+@pytest.mark.skipif(GVISOR, reason="gVisor has no monitor")
+@pytest.mark.parametrize("attempt", ["socket().connect(", "socket(type=SOCK_DGRAM).sendto(b'',"])
+def test_attempt_to_leave_is_reported(attempt):
+    """The engine itself has no network: it is in a namespace or a guest that the test made."""
+    code = f"from socket import *; {attempt} ('192.0.2.1', 443))"
+    for monitor, outcome, action in ("report", "exited", "denied"), (None, "violation", "killed"):
+        result = run(code, monitor=monitor)
+        events = [(one.detail, one.action) for one in result.events if one.kind == "network"]
+        assert (result.outcome, events) == (outcome, [("192.0.2.1:443", action)])
+
+
+def test_program_cannot_signal_the_runner():
+    code = """if True:
+        import os
+        for pid in [*range(-os.getppid(), 0), *range(1, os.getppid() + 1), 0, os.getpid()]:
+            try: os.kill(pid, 0); print(pid and pid - os.getpid())
+            except OSError: pass
+    """
+    assert run(code).stdout == "0\n0\n"
+
+
+def test_program_cannot_read_the_runner_s_memory():
+    code = "for ((pid = 1; pid <= $$; pid++)); do true </proc/$pid/mem && echo $((pid - $$)); done"
+    assert run(code, "bash").stdout == "0\n"
+
+
+def test_program_cannot_give_its_own_verdict():
+    """Linux refuses it the runner's stdout. gVisor does not, and there it lacks the key."""
+    code = f"""if True:
+        import struct, time
+        fields = [0] * {len(VERDICT_FIELDS)}
+        verdict = struct.pack(f'<III{{len(fields)}}Qx', 1, {TYPES.index("VERDICT")}, 1, *fields)
+        open('/proc/1/fd/1', 'wb', 0).write(verdict)
+        time.sleep(600)
+    """
+    if GVISOR:
+        with pytest.raises(SandboxError, match="protocol"):
+            run(code)
+    else:
+        assert run(code).error == "PermissionError"
+
+
+def test_session_that_passes_a_limit_between_cells_starts_afresh():
+    code = "import subprocess; open('a', 'w'); subprocess.Popen(['python3', '-c', GREEDY]);"
+    greedy = "import time; time.sleep(1); block = b'x' * (60 << 20); time.sleep(600)"
+    with open_box(session=True, memory="64M") as box:
+        assert box.run(f"GREEDY = {greedy!r}; {code}").ok
+        eventually(lambda: not containers())
+        after = box.run("import os; print(os.listdir())")
+        assert (after.stdout, after.state_lost) == ("[]\n", True)
+
+
+def test_container_that_was_never_started_is_swept():
+    def leave(name, due):
+        labels = {"libsandbox": "", "libsandbox.start-by": str(int(due))}
+        spec = json.dumps({"Image": OPTIONS["image"], "Cmd": ["true"], "Labels": labels})
+        ask("POST", f"/containers/create?name={name}", spec, {"Content-Type": "application/json"})
+
+    leave("sbx-01", time.time() - 1)
+    leave("sbx-02", time.time() + 3600)
+    Path(os.environ["TMPDIR"], "sbx-01").touch()
+    assert run("").ok
+    eventually(lambda: len(containers()) == 1)
+    assert b"sbx-02" in ask("GET", "/containers/sbx-02/json")
+    ask("DELETE", "/containers/sbx-02")
 
 
 def test_loopback_and_shared_memory_work():
@@ -150,7 +224,8 @@ def test_container_that_is_killed_gives_a_verdict():
     with open_box() as box:
         result = box.run("printf x; sleep 600", "bash", on_output=kill)
         assert (result.outcome, result.signal, result.stdout) == ("signaled", 9, "x")
-        assert box.run("").ok
+        after = box.run("")
+        assert after.ok and after.unenforced == result.unenforced
 
 
 def test_stock_is_kept_full():

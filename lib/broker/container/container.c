@@ -22,6 +22,47 @@ static json_t *image;
 static char runner_path[PATH_MAX]; /* empty unless the file is there */
 static bool ordered;
 
+static int locate_runner(const char *name, char path[PATH_MAX])
+{
+	const char *given = getenv("TMPDIR");
+
+	return path_format(path, "%s/%s", given && *given == '/' ? given : "/tmp", name);
+}
+
+static int delete_container(const char *name)
+{
+	return engine_ask("remove it", NULL, "DELETE", NULL, "/containers/%s?force=1&v=1", name);
+}
+
+static void remove_if_abandoned(const json_t *container)
+{
+	const char *name =
+		json_string_value(json_array_get(json_object_get(container, "Names"), 0));
+	const char *due = json_text(json_object_get(container, "Labels"), LABEL_START_BY);
+	char path[PATH_MAX];
+
+	if (!name || !starts_with(name, "/sbx-") ||
+	    name[5 + strspn(name + 5, "0123456789abcdef")] || !*due ||
+	    strtoll(due, NULL, 10) > time(NULL))
+		return;
+	if (delete_container(name + 1) == 0 && locate_runner(name + 1, path) == 0)
+		unlink(path);
+}
+
+/* A container removes itself only once it has run, and its worker may be killed before that. */
+static void sweep(void)
+{
+	json_auto_t *list = NULL;
+	json_t *container;
+	size_t index;
+
+	engine_ask("list containers", &list, "GET", NULL,
+		   "/containers/json?all=1&filters=%%7B%%22label%%22:[%%22" LABEL_START_BY
+		   "%%22],%%22status%%22:[%%22created%%22]%%7D");
+	json_array_foreach(list, index, container)
+		remove_if_abandoned(container);
+}
+
 /* Every sandbox of the handle runs this image, even if its tag is moved. */
 static int open_container(const struct policy *policy)
 {
@@ -34,6 +75,7 @@ static int open_container(const struct policy *policy)
 		return fail_with(EINVAL, "image: '%.200s' is not of the form NAME, NAME:TAG or ID",
 				 name);
 	TRY(engine_open());
+	sweep();
 
 	int status = engine_ask("look up the image", &image, "GET", NULL, "/images/%s/json", name);
 
@@ -46,10 +88,9 @@ static int open_container(const struct policy *policy)
 
 static int write_runner(const char *name)
 {
-	const char *given = getenv("TMPDIR"), *folder = given && *given == '/' ? given : "/tmp";
 	char path[PATH_MAX];
 
-	TRY(path_format(path, "%s/%s", folder, name));
+	TRY(locate_runner(name, path));
 
 	auto_close int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0500);
 
@@ -57,7 +98,7 @@ static int write_runner(const char *name)
 		memcpy(runner_path, path, sizeof(path));
 	if (fd < 0 || write_all(fd, embedded_runner, embedded_runner_end - embedded_runner) < 0 ||
 	    fchmod(fd, 0555) < 0)
-		return fail_errno("container: write the runner to %s, where TMPDIR points", folder);
+		return fail_errno("container: write the runner to %s, where TMPDIR points", path);
 	return 0;
 }
 
@@ -135,8 +176,7 @@ static int serve(const struct order *order, struct ending *ending)
 static void remove_container(const struct order *order)
 {
 	/* A conflict means that the engine is already removing it. */
-	if (ordered && engine_ask("remove it", NULL, "DELETE", NULL, "/containers/%s?force=1&v=1",
-				  order->name) == -EBUSY)
+	if (ordered && delete_container(order->name) == -EBUSY)
 		engine_ask("await its removal", NULL, "POST", NULL,
 			   "/containers/%s/wait?condition=removed", order->name);
 	unlink_runner();

@@ -2,14 +2,14 @@
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <time.h>
 
-#include "broker/http.h"
+#include "broker/container/engine.h"
 #include "util/cleanup.h"
 #include "util/error.h"
 
 #define RUNNER_INSIDE "/sbx-runner"
 #define NOBODY "65534:65534"
-#define COVER "ro,size=4096"
 #define CPU_PERIOD 100000
 
 /* What the runner takes beside the program. It holds the program to the exact limits itself. */
@@ -25,19 +25,26 @@ static int set_text(json_t *object, const char *key, const char *text)
 	return json_object_set_new(object, key, json_string(text)) == 0 ? 0 : fail_memory();
 }
 
-/* An image's VOLUME, and Podman's own /var/tmp, would be writable space that `disk` misses. */
+/*
+ * An image's VOLUME, and Podman's own /var/tmp, would be writable space that `disk` misses. Podman
+ * also puts the host's subscription keys in /run/secrets, and copies the image's files into a
+ * tmpfs.
+ */
 static int list_scratch(const struct policy *policy, const json_t *image, json_t *mounts)
 {
 	static const char *const writable[] = { "/sandbox", "/tmp" };
 	json_t *volumes = json_object_get(json_object_get(image, "Config"), "Volumes"), *unused;
 	uint64_t disk = policy_number(policy, OPTION_DISK);
-	const char *path;
+	const char *copying = engine_is_podman() ? ",notmpcopyup" : "", *path;
 	char settings[128];
 
+	snprintf(settings, sizeof(settings), "ro,size=4096%s", copying);
 	json_object_foreach(volumes, path, unused)
-		TRY(set_text(mounts, path, COVER));
-	TRY(set_text(mounts, "/var/tmp", COVER));
-	snprintf(settings, sizeof(settings), "rw,exec,nosuid,nodev,mode=1777,size=%" PRIu64, disk);
+		TRY(set_text(mounts, path, settings));
+	TRY(set_text(mounts, "/var/tmp", settings));
+	TRY(set_text(mounts, "/run/secrets", settings));
+	snprintf(settings, sizeof(settings), "rw,exec,nosuid,nodev,mode=1777,size=%" PRIu64 "%s",
+		 disk, copying);
 	for (size_t i = 0; i < ARRAY_SIZE(writable); i++)
 		TRY(set_text(mounts, writable[i], settings));
 	return 0;
@@ -78,7 +85,7 @@ int spec_build(const struct order *order, const json_t *image, const char *runne
 	TRY(list_scratch(policy, image, scratch));
 	/* clang-format off */
 	json_auto_t *made = json_pack_ex(&error, 0,
-		"{ss s[s] s[s] ss ss ss ss s{ss} sb sb sb sb sb"
+		"{ss s[s] s[s] ss ss ss ss s{ss so} sb sb sb sb sb"
 		" s{ss ss sb s[s] s[s] sb sb s{ss} sO s[{ss ss ss sb}] ss*}}",
 		"Image", json_text(image, "Id"),
 		"Entrypoint", RUNNER_INSIDE,
@@ -88,6 +95,7 @@ int spec_build(const struct order *order, const json_t *image, const char *runne
 		"Hostname", "sandbox",
 		"StopSignal", "SIGKILL",
 		"Labels", "libsandbox", SBX_VERSION,
+			LABEL_START_BY, json_sprintf("%lld", (long long)time(NULL) + START_SECONDS),
 		"OpenStdin", true,
 		"StdinOnce", true,
 		"AttachStdin", true,

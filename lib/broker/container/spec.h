@@ -5,5 +5,9 @@
 
 #include "broker/backend.h"
 
+/* A container that has not started by this label's time, in seconds since 1970, has no owner. */
+#define LABEL_START_BY "libsandbox.start-by"
+#define START_SECONDS 300
+
 /* `image` is what the engine says of it, and `runner` a path on this machine. */
 int spec_build(const struct order *order, const json_t *image, const char *runner, json_t **spec);

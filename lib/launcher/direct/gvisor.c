@@ -83,6 +83,22 @@ static struct sock_filter *allow_call(struct sock_filter *step, int number)
 	return step;
 }
 
+/* The runner's processes have the pids up to init's. Negative, those name their groups, or all. */
+static struct sock_filter *spare_runner(struct sock_filter *step, int number, uint32_t init)
+{
+	const struct sock_filter check[] = {
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 6),
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, args[0])),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, 0, 3, 0),
+		BPF_STMT(BPF_ALU | BPF_ADD | BPF_K, init),
+		BPF_JUMP(BPF_JMP | BPF_JGT | BPF_K, 2 * init, 1, 0),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ESRCH),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+
+	return mempcpy(step, check, sizeof(check));
+}
+
 /*
  * Each call that would wait for the monitor jumps to a tail that answers in its place: the harmless
  * ones proceed, and the forbidden ones fail. The listener that it gives never has anything to say.
@@ -101,9 +117,10 @@ static int filter_without_monitor(const struct sock_fprog *given)
 	*tail++ = (struct sock_filter)BPF_STMT(BPF_LD | BPF_W | BPF_ABS,
 					       offsetof(struct seccomp_data, nr));
 	for (int number = 0; number <= SYS_close_range; number++)
-		if (number == SYS_execve || number == SYS_execveat || is_network_call(number) ||
-		    is_aimed_call(number))
+		if (number == SYS_execve || number == SYS_execveat || is_network_call(number))
 			tail = allow_call(tail, number);
+		else if (is_aimed_call(number))
+			tail = spare_runner(tail, number, getpid());
 	*tail++ = (struct sock_filter)BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EPERM);
 	if (__real_syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, 0,
 			   &(struct sock_fprog){ tail - code, code }) < 0)

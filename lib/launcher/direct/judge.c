@@ -2,6 +2,7 @@
 #include <sys/syscall.h>
 
 #include "launcher/direct/direct.h"
+#include "launcher/network/network.h"
 #include "util/cleanup.h"
 
 /* Each names a process or a thread in its first argument. */
@@ -59,7 +60,7 @@ bool direct_judge(const struct sandbox *sandbox, const struct call *call, int *a
 	if (is_aimed_call(number))
 		*answer = judge_aim(sandbox, call);
 	else if (is_network_call(number))
-		*answer = CALL_PROCEED;
+		*answer = network_judge_closed(call);
 	else if (site.boundary == BOUNDARY_LANDLOCK && is_attribute_call(number))
 		*answer = judge_attributes(sandbox, call);
 	else

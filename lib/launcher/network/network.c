@@ -210,6 +210,11 @@ static int read_protocol(const struct call *call)
 	return starts_with(name, "TCP") ? IPPROTO_TCP : starts_with(name, "UDP") ? IPPROTO_UDP : 0;
 }
 
+static bool opens_connection(const struct call *call)
+{
+	return call->notice.data.nr == SYS_connect || call->notice.data.args[3] & MSG_FASTOPEN;
+}
+
 static int capture(void *taps)
 {
 	return network_capture(taps);
@@ -244,6 +249,22 @@ static int judge_connection(struct network *network, const struct target *target
 	return -ENETUNREACH;
 }
 
+int network_judge_closed(const struct call *call)
+{
+	struct target target = { 0 };
+
+	if (!read_destination(call, &target.endpoint) || address_is_own(&target.endpoint.address))
+		return CALL_PROCEED;
+
+	int protocol = read_protocol(call);
+	bool is_connect = call->notice.data.nr == SYS_connect;
+
+	if (protocol == IPPROTO_TCP ? opens_connection(call)
+				    : protocol == IPPROTO_UDP && !is_connect)
+		target_report(&target, SEVERITY_GRAVE, NULL);
+	return protocol ? -ENETUNREACH : CALL_PROCEED;
+}
+
 int network_judge(struct network *network, const struct call *call)
 {
 	bool is_connect = call->notice.data.nr == SYS_connect;
@@ -260,7 +281,7 @@ int network_judge(struct network *network, const struct call *call)
 
 	int protocol = read_protocol(call);
 
-	if (protocol == IPPROTO_TCP && (is_connect || call->notice.data.args[3] & MSG_FASTOPEN))
+	if (protocol == IPPROTO_TCP && opens_connection(call))
 		return judge_connection(network, &target);
 	if (protocol != IPPROTO_UDP || is_own)
 		return CALL_PROCEED;

@@ -35,3 +35,6 @@ bool is_network_call(int number);
 
 /* Gives CALL_PROCEED or a negative errno. */
 int network_judge(struct network *network, const struct call *call);
+
+/* The same where an engine has cut the network off, so that only the report is left to do. */
+int network_judge_closed(const struct call *call);

@@ -22,7 +22,7 @@ static void on_idle(void *owner);
 static struct sandbox *kept;
 static int freezer = -1;
 static int stdin_pipe = -1; /* an O_PATH fd, which counts as neither reader nor writer */
-static bool frozen, doomed;
+static bool frozen, doomed, ended_once;
 static enum loss loss;
 static struct timer idle = { on_idle };
 
@@ -58,7 +58,13 @@ void session_end(void)
 	close_fd(&stdin_pipe);
 	pool_retire(take_pointer(kept));
 	frozen = doomed = false;
+	ended_once = true;
 	loss = LOSS_EVERYTHING;
+}
+
+bool session_is_spent(void)
+{
+	return site.boundary == BOUNDARY_ENGINE && (doomed || ended_once);
 }
 
 static bool is_past_limits(void)

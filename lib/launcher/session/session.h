@@ -19,6 +19,9 @@ int session_pause(void);
 /* Kills it, and leaves its removal to the pool. Does nothing if there is none. */
 void session_end(void);
 
+/* A container keeps the files of a lost session, so a new session needs a new container. */
+bool session_is_spent(void);
+
 bool session_has_freezer(void);
 
 /* Notes that an interpreter has ended. */
