@@ -9,6 +9,10 @@ broker_sources = files(
 broker_dependencies = [jansson]
 broker_args = []
 
+# These read what an engine or a cluster sends, and need nothing else of the broker.
+stream_parsers_dep = declare_dependency(
+  sources: files('container/chunks.c', 'kubernetes/websocket.c'))
+
 # Only its headers: the broker loads it when a backend needs it.
 libcurl = dependency('libcurl', version: '>= 7.71', required: get_option('curl'))
 if libcurl.found()
@@ -24,6 +28,7 @@ endif
 if libcurl.found() and runner.found()
   broker_sources += files(
     'container/attach.c',
+    'container/chunks.c',
     'container/container.c',
     'container/engine.c',
     'container/spec.c',

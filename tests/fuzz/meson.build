@@ -8,13 +8,14 @@ fuzz_targets = [
   'protocol',
   'sanitize',
   'schema',
+  'streams',
 ]
+fuzzed = [internal_dep, network_parsers_dep, stream_parsers_dep]
 
 foreach name : fuzz_targets
   if get_option('fuzz')
-    executable('fuzz-' + name, name + '.c', dependencies: [internal_dep, network_parsers_dep],
-      link_args: '-fsanitize=fuzzer')
+    executable('fuzz-' + name, name + '.c', dependencies: fuzzed, link_args: '-fsanitize=fuzzer')
   else
-    static_library('fuzz-' + name, name + '.c', dependencies: [internal_dep, network_parsers_dep])
+    static_library('fuzz-' + name, name + '.c', dependencies: fuzzed)
   endif
 endforeach

@@ -43,8 +43,8 @@ def test_engine_was_asked_for_every_restriction():
     assert [mount["RW"] for mount in facts["Mounts"] if mount["Type"] != "tmpfs"] == [False]
     if ROOTFUL:
         assert (host["Memory"], host["PidsLimit"]) == (111 << 20, 24)
-        # Docker gives -1 where it finds no swap accounting.
-        assert host["MemorySwap"] in (111 << 20, -1)
+        counts_swap = json.loads(ask("GET", "/info"))["SwapLimit"]
+        assert host["MemorySwap"] == (111 << 20 if counts_swap else -1)
 
 
 def test_program_sees_the_restrictions():

@@ -1,11 +1,9 @@
-/* Output comes in chunks: the stream's number, three zeroes, a big-endian u32 size, the bytes. */
 #include "broker/container/attach.h"
 
-#include <endian.h>
 #include <poll.h>
-#include <sys/param.h>
 #include <sys/socket.h>
 
+#include "broker/container/chunks.h"
 #include "util/cleanup.h"
 
 /* One direction. Its source is read only once it is empty. */
@@ -15,37 +13,17 @@ struct lane {
 	char bytes[64 * 1024];
 };
 
-struct chunk {
-	unsigned char header[8];
-	size_t header_size;
-	uint32_t left;
-};
+static struct lane input, output;
 
-/* Keeps of the lane's bytes only those of stdout. */
-static void unwrap(struct lane *lane, struct chunk *chunk, struct ending *ending)
+/* Moves stdout's bytes down over the headers that came before them. */
+static void deliver(void *ending, int stream, const char *data, size_t size)
 {
-	size_t kept = 0;
-
-	for (size_t at = 0; at < lane->end;) {
-		size_t size = MIN(chunk->left, lane->end - at);
-
-		if (!size) {
-			chunk->header[chunk->header_size++] = lane->bytes[at++];
-			if (chunk->header_size == sizeof(chunk->header)) {
-				memcpy(&chunk->left, chunk->header + 4, sizeof(chunk->left));
-				chunk->left = be32toh(chunk->left);
-				chunk->header_size = 0;
-			}
-		} else if (chunk->header[0] == STDOUT_FILENO) {
-			memmove(lane->bytes + kept, lane->bytes + at, size);
-			kept += size;
-		} else {
-			ending_add_words(ending, lane->bytes + at, size);
-		}
-		at += size;
-		chunk->left -= size;
+	if (stream == STDOUT_FILENO) {
+		memmove(output.bytes + output.end, data, size);
+		output.end += size;
+	} else {
+		ending_add_words(ending, data, size);
 	}
-	lane->end = kept;
 }
 
 /* Gives the number of bytes, or -1 at the end. */
@@ -84,8 +62,7 @@ static short events_for(const struct lane *from_it, const struct lane *to_it)
 
 void attach_pump(int channel, int attached, struct ending *ending, void (*on_life)(void))
 {
-	static struct lane input, output;
-	struct chunk chunk = { 0 };
+	struct chunk_reader reader = { deliver, ending };
 
 	input.from = output.to = channel;
 	input.to = output.from = attached;
@@ -103,8 +80,10 @@ void attach_pump(int channel, int attached, struct ending *ending, void (*on_lif
 
 		if (got < 0)
 			return;
-		if (got > 0)
-			unwrap(&output, &chunk, ending);
+		if (got > 0) {
+			output.end = 0;
+			chunks_read(&reader, output.bytes, got);
+		}
 		if (got > 0 && on_life)
 			take_pointer(on_life)();
 		drain(&output);
