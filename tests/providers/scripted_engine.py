@@ -88,7 +88,8 @@ class Handler(http.server.BaseHTTPRequestHandler):
         self.send_header("Api-Version", engine.version)
         self.send_header("Content-Length", len(text))
         self.end_headers()
-        self.wfile.write(text)
+        if text:
+            self.wfile.write(text)
 
     def attach(self):
         self.close_connection = True

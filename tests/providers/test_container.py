@@ -110,7 +110,8 @@ def test_session_that_passes_a_limit_between_cells_starts_afresh():
     greedy = "import time; time.sleep(1); block = b'x' * (60 << 20); time.sleep(600)"
     with open_box(session=True, memory="64M") as box:
         assert box.run(f"GREEDY = {greedy!r}; {code}").ok
-        eventually(lambda: not containers())
+        # The broker has learnt of it once the worker has gone.
+        eventually(lambda: len(descendants(os.getpid())) == 1)
         after = box.run("import os; print(os.listdir())")
         assert (after.stdout, after.state_lost) == ("[]\n", True)
 
