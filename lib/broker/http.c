@@ -87,3 +87,14 @@ const char *json_text(const json_t *object, const char *key)
 
 	return text ? text : "";
 }
+
+json_t *json_find(const json_t *list, const char *key, const char *value)
+{
+	json_t *item;
+	size_t index;
+
+	json_array_foreach(list, index, item)
+		if (strcmp(json_text(item, key), value) == 0)
+			return item;
+	return NULL;
+}

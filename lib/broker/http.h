@@ -20,3 +20,6 @@ int http_request(CURL *handle, const struct request *request, json_t **answer);
 
 /* The string under a key, or "". Takes NULL and any kind of value. */
 const char *json_text(const json_t *object, const char *key);
+
+/* The first item of a list whose json_text() under a key is `value`, or NULL. */
+json_t *json_find(const json_t *list, const char *key, const char *value);

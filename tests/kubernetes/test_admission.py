@@ -7,19 +7,34 @@ import uuid
 import pytest
 from client import FOLDER, apply, eventually, get, manifest, pods, refusal, started
 from cluster import NAMESPACE, kubectl
+from servers import webhook
 
 POLICY = "libsandbox-deny-all"
 # More than any node has, so that the Pod stays where it can be looked at.
 TOO_MANY = 4000
 
 
-@pytest.fixture
-def fresh():
+def new_namespace():
     """An empty namespace, and the variables with which the administrator uses it."""
     name = f"test-{uuid.uuid4().hex[:8]}"
     kubectl("create", "namespace", name)
     eventually(lambda: get("serviceaccounts", namespace=name)["items"])
     return name, {"KUBECONFIG": FOLDER / "admin", "SBX_KUBE_NAMESPACE": name}
+
+
+@pytest.fixture
+def fresh():
+    return new_namespace()
+
+
+@pytest.fixture(scope="module")
+def hooked():
+    """The same, and the list of what its webhook will say."""
+    name, variables = new_namespace()
+    kind = {"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass"}
+    apply(kind | {"metadata": {"name": "kata"}, "handler": "kata"})
+    with webhook(name) as verdicts:
+        yield name, variables | {"SBX_KUBE_START_TIMEOUT": "3s"}, verdicts
 
 
 def pod_for(code="", **options):
@@ -114,6 +129,60 @@ def test_no_pod_is_made_without_the_policy():
         assert not pods()
     finally:
         apply(policy)
+
+
+MAIN = "/spec/containers/0"
+TOKEN = {"name": "identity", "projected": {"sources": [{"serviceAccountToken": {"path": "token"}}]}}
+ALTERATIONS = [
+    ("/spec/volumes/-", TOKEN, "added to spec.volumes: identity"),
+    ("/spec/volumes/2", {"name": "tmp", "hostPath": {"path": "/a"}}, "volumes.tmp.emptyDir"),
+    ("/spec/volumes/2/emptyDir/sizeLimit", "1Gi", "changed spec.volumes.tmp.emptyDir.sizeLimit"),
+    ("/spec/containers/-", {"name": "mesh", "image": "a"}, "added to spec.containers: mesh"),
+    ("/spec/initContainers/-", {"name": "agent", "image": "a"}, "initContainers: agent"),
+    (f"{MAIN}/volumeMounts/-", {"name": "runner", "mountPath": "/a"}, "sandbox.volumeMounts"),
+    (f"{MAIN}/volumeMounts/0/readOnly", False, "volumeMounts.runner.readOnly"),
+    (f"{MAIN}/command/0", "/wrapper", "changed spec.containers.sandbox.command"),
+    (f"{MAIN}/securityContext/capabilities", {"drop": ["ALL"], "add": ["KILL"]}, "add: KILL"),
+    (f"{MAIN}/resources/limits/memory", None, "removed spec.containers.sandbox.resources.limits"),
+    (f"{MAIN}/resources/limits/cpu", "500", "changed spec.containers.sandbox.resources.limits.cpu"),
+    ("/spec/hostNetwork", True, "changed spec.hostNetwork"),
+    ("/spec/hostPID", True, "changed spec.hostPID"),
+    ("/spec/hostIPC", True, "changed spec.hostIPC"),
+    ("/spec/shareProcessNamespace", True, "changed spec.shareProcessNamespace"),
+    ("/spec/runtimeClassName", None, "removed spec.runtimeClassName"),
+    ("/metadata/labels", None, "removed metadata.labels.app.kubernetes.io/managed-by"),
+]
+
+
+def setting(path, value):
+    """A step of a JSON patch. None removes."""
+    kind = "remove" if value is None else "replace" if path[-1].isdigit() else "add"
+    return {"op": kind, "path": path, "value": value}
+
+
+@pytest.mark.parametrize(("path", "value", "expected"), ALTERATIONS)
+def test_altered_pod_is_refused_and_deleted(hooked, path, value, expected):
+    name, variables, verdicts = hooked
+    verdicts[:] = [[setting(path, value)]]
+    message = refusal(variables, cpus=TOO_MANY, runtime="kata")
+    assert expected in message and "exempt the sandboxes' namespace" in message
+    eventually(lambda: not pods(name))
+
+
+def test_harmless_alterations_are_let_through(hooked):
+    _, variables, verdicts = hooked
+    raised = {"cpu": "4000250m", "memory": "1G", "ephemeral-storage": "1Gi"}
+    changes = {
+        f"{MAIN}/image": "mirror.example.test/python",
+        f"{MAIN}/env": [{"name": "REGION", "value": "north"}],
+        f"{MAIN}/resources": {"limits": raised, "requests": raised},
+        "/spec/tolerations/-": {"key": "spot", "operator": "Exists"},
+        "/spec/runtimeClassName": "kata",
+        "/metadata/labels/team": "a",
+    }
+    verdicts[:] = [[setting(*change) for change in changes.items()]]
+    assert "cannot be scheduled" in refusal(variables, cpus=TOO_MANY)
+    assert not verdicts
 
 
 def test_abandoned_pods_are_swept_and_no_others(fresh):

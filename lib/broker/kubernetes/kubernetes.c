@@ -1,6 +1,7 @@
 /* One Pod for each sandbox. */
 #include "broker/kubernetes/kubernetes.h"
 
+#include "broker/kubernetes/admission.h"
 #include "broker/kubernetes/api.h"
 #include "broker/kubernetes/pod.h"
 #include "broker/kubernetes/spec.h"
@@ -73,12 +74,13 @@ static int ensure_network_policy(void)
 
 static int create(const struct order *order)
 {
-	json_auto_t *pod = NULL;
+	json_auto_t *pod = NULL, *made = NULL;
 
 	TRY(spec_pod(order, embedded_runner_end - embedded_runner, &pod));
 	TRY(ensure_network_policy());
 	ordered = true;
-	return api_ask("create a Pod", NULL, "POST", pod, API_CORE, "pods");
+	TRY(api_ask("create a Pod", &made, "POST", pod, API_CORE, "pods"));
+	return admission_check(pod, made);
 }
 
 /* Sending our own runner needs no second image, and its version always fits. */

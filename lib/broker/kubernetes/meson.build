@@ -2,6 +2,7 @@
 libyaml = dependency('yaml-0.1', required: get_option('curl'))
 if libcurl.found() and runner.found() and libyaml.found()
   broker_sources += files(
+    'admission.c',
     'api.c',
     'credentials.c',
     'kubeconfig.c',

@@ -19,23 +19,12 @@ static const char *const hopeless[] = {
 	"CreateContainerError", "RunContainerError",
 };
 
-static json_t *find_item(const json_t *list, const char *key, const char *value)
-{
-	json_t *item;
-	size_t index;
-
-	json_array_foreach(list, index, item)
-		if (equal(json_text(item, key), value))
-			return item;
-	return NULL;
-}
-
 /* `kind` is waiting, running or terminated. */
 static json_t *state_of(const json_t *status, const char *container, const char *kind)
 {
 	const char *list =
 		equal(container, INIT_CONTAINER) ? "initContainerStatuses" : "containerStatuses";
-	json_t *item = find_item(json_object_get(status, list), "name", container);
+	json_t *item = json_find(json_object_get(status, list), "name", container);
 
 	return json_object_get(json_object_get(item, "state"), kind);
 }
@@ -86,7 +75,7 @@ static int check_container(const json_t *status, const char *container)
 static int explain_delay(const struct order *order, const json_t *status, const char *container)
 {
 	static const char lead[] = "the Pod did not start in time";
-	json_t *placing = find_item(json_object_get(status, "conditions"), "type", "PodScheduled");
+	json_t *placing = json_find(json_object_get(status, "conditions"), "type", "PodScheduled");
 	json_t *waiting = state_of(status, container, "waiting");
 	json_auto_t *events = NULL;
 
@@ -96,7 +85,7 @@ static int explain_delay(const struct order *order, const json_t *status, const 
 		"events?fieldSelector=involvedObject.name%%3D%s", order->name);
 
 	json_t *list = json_object_get(events, "items");
-	json_t *event = find_item(list, "type", "Warning")
+	json_t *event = json_find(list, "type", "Warning")
 				?: json_array_get(list, json_array_size(list) - 1);
 
 	if (event || waiting)

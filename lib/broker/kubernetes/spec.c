@@ -62,7 +62,7 @@ static json_t *container(const struct policy *policy, const char *name, json_t *
 	bool takes_runner = equal(name, INIT_CONTAINER);
 
 	/* clang-format off */
-	return json_pack("{ss ss so ss so sb sb s{s{so so} s{so so}} s{sb sb s{s[s]}}}",
+	return json_pack("{ss ss so ss so sb sb s{s{so so} s{so so}} s{sb sb s{s[s] s[]}}}",
 		"name", name,
 		"image", policy_text(policy, OPTION_IMAGE),
 		"command", command,
@@ -77,7 +77,7 @@ static json_t *container(const struct policy *policy, const char *name, json_t *
 		"securityContext",
 			"allowPrivilegeEscalation", false,
 			"readOnlyRootFilesystem", true,
-			"capabilities", "drop", "ALL");
+			"capabilities", "drop", "ALL", "add");
 	/* clang-format on */
 }
 
@@ -94,8 +94,8 @@ int spec_pod(const struct order *order, size_t runner_size, json_t **pod)
 
 	/* clang-format off */
 	*pod = json_pack("{ss ss s{ss s{ss}}"
-			 " s{ss sI si sb sb ss ss s{s[s]} ss* s{ss ss} s{sb si si s{ss}}"
-			 " s[oooo] s[o] s[o]}}",
+			 " s{ss sI si sb sb sb sb sb sb ss ss s{s[s]} ss* s{ss ss}"
+			 " s{sb si si s{ss}} s[oooo] s[o] s[o]}}",
 		"apiVersion", "v1",
 		"kind", "Pod",
 		"metadata", "name", order->name, "labels", LABEL_KEY, LABEL_VALUE,
@@ -105,6 +105,9 @@ int spec_pod(const struct order *order, size_t runner_size, json_t **pod)
 			"terminationGracePeriodSeconds", 0,
 			"automountServiceAccountToken", false,
 			"enableServiceLinks", false,
+			/* These are the defaults, but only what is sent is checked afterwards. */
+			"hostNetwork", false, "hostPID", false, "hostIPC", false,
+			"shareProcessNamespace", false,
 			"hostname", "sandbox",
 			"dnsPolicy", "None",
 			"dnsConfig", "nameservers", "127.0.0.1",

@@ -1,0 +1,92 @@
+#include "broker/kubernetes/admission.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "broker/http.h"
+#include "util/cleanup.h"
+#include "util/error.h"
+#include "util/strings.h"
+
+/* Mirrors rewrite images, and autoscalers requests. The rest of a container must stay. */
+static const char *const unchecked[] = { "image", "requests" };
+
+static const char *const checked_in_spec[] = {
+	"volumes", "initContainers",	    "containers",	"hostNetwork", "hostPID",
+	"hostIPC", "shareProcessNamespace", "runtimeClassName",
+};
+
+static int refuse(const char *deed, const char *place, const char *name)
+{
+	return fail_with(EPERM,
+			 "kubernetes: the cluster altered the Pod: it %s %s%s%.100s; exempt the "
+			 "sandboxes' namespace from the mutating webhook or policy that does this",
+			 deed, place, *name ? ": " : "", name);
+}
+
+/* In thousandths. The server writes a quantity in the largest unit that fits. */
+static double amount(const json_t *quantity)
+{
+	static const char prefixes[] = "KMGTPE";
+	char *unit;
+	double number = strtod(json_string_value(quantity) ?: "", &unit);
+	const char *last = *unit == 'k' ? prefixes : *unit ? strchr(prefixes, *unit) : NULL;
+
+	for (const char *prefix = prefixes; last && prefix <= last; prefix++)
+		number *= unit[1] == 'i' ? 1024 : 1000;
+	return *unit == 'm' ? number : number * 1000;
+}
+
+/* The server leaves out what is false or empty. A limit may rise, since the runner checks it. */
+static bool is_kept(const char *key, const json_t *sent, const json_t *made)
+{
+	if (equal(key, "sizeLimit"))
+		return amount(made) == amount(sent);
+	if (equal(key, "memory") || equal(key, "cpu"))
+		return amount(made) >= amount(sent);
+	return json_equal(sent, made) || (json_is_false(sent) && !made);
+}
+
+/* Keys that were not sent are the server's defaults, or harmless. Lists may not grow. */
+static int compare(const char *place, const char *key, const json_t *sent, const json_t *made)
+{
+	char inner[256];
+	const char *name;
+	json_t *item;
+	size_t index;
+
+	for (size_t i = 0; i < ARRAY_SIZE(unchecked); i++)
+		if (equal(key, unchecked[i]))
+			return 0;
+	snprintf(inner, sizeof(inner), "%s%s%s", place, *place ? "." : "", key);
+	if (!json_is_object(sent) && !json_is_array(sent))
+		return is_kept(key, sent, made) ? 0
+						: refuse(made ? "changed" : "removed", inner, "");
+	json_object_foreach((json_t *)sent, name, item)
+		TRY(compare(inner, name, item, json_object_get(made, name)));
+	json_array_foreach(made, index, item)
+		if (!json_find(sent, "name", json_text(item, "name")))
+			return refuse("added to", inner,
+				      json_string_value(item) ?: json_text(item, "name"));
+	if (json_array_size(made) != json_array_size(sent))
+		return refuse("changed", inner, "");
+	json_array_foreach(sent, index, item)
+		TRY(compare(inner, *json_text(item, "name") ? json_text(item, "name") : "item",
+			    item, json_array_get(made, index)));
+	return 0;
+}
+
+int admission_check(const json_t *sent, const json_t *made)
+{
+	TRY(compare("", "metadata", json_object_get(sent, "metadata"),
+		    json_object_get(made, "metadata")));
+	for (size_t i = 0; i < ARRAY_SIZE(checked_in_spec); i++) {
+		const char *key = checked_in_spec[i];
+		json_t *wanted = json_object_get(json_object_get(sent, "spec"), key);
+
+		if (wanted)
+			TRY(compare("spec", key, wanted,
+				    json_object_get(json_object_get(made, "spec"), key)));
+	}
+	return 0;
+}

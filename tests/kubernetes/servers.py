@@ -1,0 +1,81 @@
+"""What stands around a real API server, on the test namespace's loopback."""
+
+import base64
+import contextlib
+import http.server
+import json
+import ssl
+import threading
+
+from client import FOLDER, apply, eventually
+from cluster import kubectl
+
+
+@contextlib.contextmanager
+def serving(handle):
+    """Calls handle(request, body) for each HTTPS request, and gives the server's URL."""
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            handle(self, self.rfile.read(int(self.headers.get("Content-Length", 0))))
+
+        do_POST = do_DELETE = do_GET
+
+        def reply(self, status, body, date=None):
+            self.send_response_only(status)
+            self.send_header("Date", self.date_time_string(date))
+            self.send_header("Content-Type", "application/json")
+            self.send_header("Content-Length", len(body))
+            self.end_headers()
+            self.wfile.write(body)
+
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(FOLDER / "server.crt", FOLDER / "server.key")
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.socket = tls.wrap_socket(server.socket, server_side=True)
+        threading.Thread(target=server.serve_forever, args=[0.05]).start()
+        try:
+            yield f"https://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
+
+
+@contextlib.contextmanager
+def webhook(namespace):
+    """Gives a list of verdicts, one for each new Pod: a JSON patch, or a Status that refuses it."""
+    verdicts = [{"message": "in force"}]
+
+    def review(request, body):
+        asked = json.loads(body)
+        verdict = verdicts.pop(0) if verdicts else []
+        response = {"uid": asked.pop("request")["uid"], "allowed": isinstance(verdict, list)}
+        if response["allowed"]:
+            patch = base64.b64encode(json.dumps(verdict).encode()).decode()
+            response |= {"patchType": "JSONPatch", "patch": patch}
+        else:
+            response["status"] = verdict
+        request.reply(200, json.dumps(asked | {"response": response}).encode())
+
+    def is_in_force():
+        kubectl("run", "probe", "--image=a", "--dry-run=server", "-n", namespace, check=False)
+        return not verdicts
+
+    with serving(review) as url:
+        authority = base64.b64encode((FOLDER / "ca.crt").read_bytes()).decode()
+        rule = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["pods"]}
+        hook = {
+            "name": "hook.example.test",
+            "admissionReviewVersions": ["v1"],
+            "sideEffects": "None",
+            "clientConfig": {"url": url, "caBundle": authority},
+            "namespaceSelector": {"matchLabels": {"kubernetes.io/metadata.name": namespace}},
+            "rules": [rule | {"operations": ["CREATE"]}],
+        }
+        kind = "MutatingWebhookConfiguration"
+        head = {"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind}
+        apply(head | {"metadata": {"name": namespace}, "webhooks": [hook]})
+        try:
+            eventually(is_in_force)
+            yield verdicts
+        finally:
+            kubectl("delete", kind, namespace)
