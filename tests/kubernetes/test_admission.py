@@ -185,6 +185,22 @@ def test_harmless_alterations_are_let_through(hooked):
     assert not verdicts
 
 
+@pytest.mark.parametrize(
+    ("reason", "count", "left", "expected"),
+    [
+        ("Conflict", 3, 0, "cannot be scheduled"),
+        ("Conflict", 12, 2, "HTTP 409"),
+        ("AlreadyExists", 2, 1, "HTTP 409"),
+    ],
+)
+def test_only_a_conflict_is_tried_again(hooked, reason, count, left, expected):
+    _, variables, verdicts = hooked
+    verdicts[:] = [{"code": 409, "reason": reason, "message": "try again"}] * count
+    variables = variables | {"SBX_KUBE_START_TIMEOUT": "60s" if left else "3s"}
+    assert expected in refusal(variables, cpus=TOO_MANY)
+    assert len(verdicts) == left
+
+
 def test_abandoned_pods_are_swept_and_no_others(fresh):
     name, variables = fresh
     ours = {"app.kubernetes.io/managed-by": "libsandbox"}

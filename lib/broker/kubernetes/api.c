@@ -6,6 +6,7 @@
 #include "broker/kubernetes/credentials.h"
 #include "broker/kubernetes/kubeconfig.h"
 #include "util/cleanup.h"
+#include "util/clock.h"
 #include "util/error.h"
 #include "util/path.h"
 #include "util/strings.h"
@@ -13,6 +14,7 @@
 #define PATIENCE_MS 30000L
 #define CONNECT_PATIENCE_MS 15000L
 #define TRIES 4
+#define CONFLICT_TRIES 10
 
 static struct {
 	const char *given;
@@ -167,6 +169,9 @@ static int ask(const char *what, struct request *request, json_t **answer)
 			TRY(credentials_fetch());
 		} else if (tries < TRIES && is_worth_repeating(request->method, status)) {
 			sleep(tries);
+		} else if (tries < CONFLICT_TRIES && equal(json_text(got, "reason"), "Conflict")) {
+			/* Creates race to update a ResourceQuota. Uneven pauses part them. */
+			usleep(clock_now() % (100 * MILLISECOND * tries));
 		} else if (status / 100 != 2) {
 			return status < 0 ? fail_unreachable(sbx_last_error())
 					  : api_refusal(what, status, json_text(got, "message"));
