@@ -119,6 +119,11 @@ def test_server_is_checked(answer_to, cluster, expected):
     assert expected in answer_to(kubeconfig(TOKEN, **cluster))
 
 
+def test_no_proxy_does_not_override_the_kubeconfig(answer_to):
+    config = kubeconfig(TOKEN, proxy_url="http://127.0.0.1:1")
+    assert "Connection refused" in answer_to(config, no_proxy="127.0.0.1")
+
+
 @pytest.mark.parametrize(
     ("user", "expected"),
     [

@@ -107,8 +107,10 @@ static int make_handle(CURL **handle)
 	curl.easy_setopt(*handle, CURLOPT_TCP_KEEPALIVE, 1L);
 	curl.easy_setopt(*handle, CURLOPT_CONNECT_TO, server.route);
 	curl.easy_setopt(*handle, CURLOPT_HTTPPROXYTUNNEL, 1L);
-	if (*proxy)
+	if (*proxy) {
 		curl.easy_setopt(*handle, CURLOPT_PROXY, proxy);
+		curl.easy_setopt(*handle, CURLOPT_NOPROXY, "");
+	}
 
 	int status = credentials_apply(*handle);
 
