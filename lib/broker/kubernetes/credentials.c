@@ -1,6 +1,7 @@
 #include "broker/kubernetes/credentials.h"
 
 #include <ctype.h>
+#include <stdatomic.h>
 #include <stdio.h>
 #include <sys/mman.h>
 
@@ -29,6 +30,58 @@ static struct pem {
 }, *const authority = pems;
 
 static struct buffer header;
+
+/* The newest credentials, in memory that the broker and all its workers share. */
+static struct {
+	atomic_flag busy;
+	struct copy {
+		size_t size;
+		char data[FILE_MAX];
+	} copies[ARRAY_SIZE(pems) + 1];
+} * newest;
+
+static struct buffer *original(size_t index)
+{
+	return index < ARRAY_SIZE(pems) ? &pems[index].text : &header;
+}
+
+/* Nobody waits for the lock: to go without costs only one more renewal. */
+static int publish(void)
+{
+	if (!newest) {
+		void *memory = mmap(NULL, sizeof(*newest), PROT_READ | PROT_WRITE,
+				    MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+
+		if (memory == MAP_FAILED)
+			return fail_memory();
+		newest = memory;
+	}
+	for (size_t i = 0; i < ARRAY_SIZE(newest->copies); i++)
+		if (original(i)->size > FILE_MAX)
+			return fail_with(EFBIG, "kubernetes: a credential is larger than 1M");
+	if (atomic_flag_test_and_set(&newest->busy))
+		return 0;
+	for (size_t i = 0; i < ARRAY_SIZE(newest->copies); i++) {
+		newest->copies[i].size = original(i)->size;
+		memcpy(newest->copies[i].data, buffer_text(original(i)), original(i)->size);
+	}
+	atomic_flag_clear(&newest->busy);
+	return 0;
+}
+
+int credentials_catch_up(void)
+{
+	int status = 0;
+
+	if (atomic_flag_test_and_set(&newest->busy))
+		return 0;
+	for (size_t i = 0; i < ARRAY_SIZE(newest->copies) && status == 0; i++) {
+		original(i)->size = 0;
+		status = buffer_append(original(i), newest->copies[i].data, newest->copies[i].size);
+	}
+	atomic_flag_clear(&newest->busy);
+	return status;
+}
 
 static int decode(const char *key, const char *text, struct buffer *into)
 {
@@ -147,7 +200,8 @@ int credentials_fetch(void)
 		TRY(ask_plugin(plugin, &issued));
 	for (struct pem *pem = authority + 1; pem < pems + ARRAY_SIZE(pems); pem++)
 		TRY(read_pem(pem, context.user, issued));
-	return set_token(issued ? json_text(issued, "token") : buffer_text(&token));
+	TRY(set_token(issued ? json_text(issued, "token") : buffer_text(&token)));
+	return publish();
 }
 
 void credentials_release(void)

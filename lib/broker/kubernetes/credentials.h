@@ -8,6 +8,9 @@
 /* Reads them, or reads them anew: token files are rotated, and a plugin's answers expire. */
 int credentials_fetch(void);
 
+/* In a new worker: takes those that another has fetched since the broker did. */
+int credentials_catch_up(void);
+
 /* Sets a handle's TLS options. They hold until the next call, or credentials_release. */
 int credentials_apply(CURL *handle);
 void credentials_release(void);

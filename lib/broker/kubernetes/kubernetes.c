@@ -3,6 +3,7 @@
 
 #include "broker/kubernetes/admission.h"
 #include "broker/kubernetes/api.h"
+#include "broker/kubernetes/credentials.h"
 #include "broker/kubernetes/pod.h"
 #include "broker/kubernetes/spec.h"
 #include "broker/kubernetes/tunnel.h"
@@ -112,6 +113,7 @@ static int serve(const struct order *order, struct ending *ending)
 {
 	uint64_t deadline = clock_now() + start_time;
 
+	TRY(credentials_catch_up());
 	TRY(create(order));
 	TRY(pod_await(order, INIT_CONTAINER, deadline));
 	TRY(send_runner(order, ending));
