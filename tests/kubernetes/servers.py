@@ -2,13 +2,14 @@
 
 import base64
 import contextlib
+import http.client
 import http.server
 import json
 import ssl
 import threading
 
-from client import FOLDER, apply, eventually
-from cluster import kubectl
+from client import FOLDER, apply, eventually, save, token_of
+from cluster import kubeconfig, kubectl
 
 
 @contextlib.contextmanager
@@ -79,3 +80,21 @@ def webhook(namespace):
             yield verdicts
         finally:
             kubectl("delete", kind, namespace)
+
+
+def forward(method, path, body, token=None):
+    """Asks the API server, by default as its administrator. Gives the status and the body."""
+    tls = ssl.create_default_context(cafile=FOLDER / "ca.crt")
+    kind = "merge-patch+json" if method == "PATCH" else "json"
+    headers = {"Authorization": f"Bearer {token or token_of('admin')}"}
+    with contextlib.closing(http.client.HTTPSConnection("127.0.0.1", 6443, context=tls)) as server:
+        server.request(method, path, body, headers | {"Content-Type": f"application/{kind}"})
+        answer = server.getresponse()
+        return answer.status, answer.read()
+
+
+@contextlib.contextmanager
+def gateway(folder, handle, user=None):
+    """Gives a kubeconfig whose requests go to `handle`, which may forward them."""
+    with serving(handle) as url:
+        yield save(folder / "config", kubeconfig(user or {}, server=url))

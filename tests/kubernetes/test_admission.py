@@ -2,12 +2,13 @@
 
 import json
 import signal
+import time
 import uuid
 
 import pytest
 from client import FOLDER, apply, eventually, get, manifest, pods, refusal, started
 from cluster import NAMESPACE, kubectl
-from servers import webhook
+from servers import forward, gateway, webhook
 
 POLICY = "libsandbox-deny-all"
 # More than any node has, so that the Pod stays where it can be looked at.
@@ -201,22 +202,43 @@ def test_only_a_conflict_is_tried_again(hooked, reason, count, left, expected):
     assert len(verdicts) == left
 
 
+def leave(namespace, name, status, **metadata):
+    """Makes a Pod, unless it is there, and gives it a status."""
+    path = f"/api/v1/namespaces/{namespace}/pods"
+    metadata = {"name": name, "labels": {"app.kubernetes.io/managed-by": "libsandbox"}} | metadata
+    spec = {"schedulerName": "none", "containers": [{"name": "a", "image": "a"}]}
+    forward("POST", path, json.dumps({"metadata": metadata, "spec": spec}))
+    assert forward("PATCH", f"{path}/{name}/status", json.dumps({"status": status}))[0] == 200
+
+
 def test_abandoned_pods_are_swept_and_no_others(fresh):
     name, variables = fresh
-    ours = {"app.kubernetes.io/managed-by": "libsandbox"}
-    spec = {"schedulerName": "none", "containers": [{"name": "a", "image": "a"}]}
-    for pod, labels, status in [
-        ("ended", ours, {"phase": "Succeeded"}),
-        ("expired", ours, {"phase": "Failed", "reason": "DeadlineExceeded"}),
-        ("evicted", ours, {"phase": "Failed", "reason": "Evicted"}),
-        ("busy", ours, {"phase": "Running"}),
-        ("foreign", {}, {"phase": "Succeeded"}),
-    ]:
-        metadata = {"name": pod, "labels": labels}
-        apply(
-            {"apiVersion": "v1", "kind": "Pod", "metadata": metadata, "spec": spec}, namespace=name
-        )
-        change = json.dumps({"status": status})
-        kubectl("patch", "pod", "-n", name, pod, "--subresource=status", "-p", change)
+    leave(name, "ended", {"phase": "Succeeded"})
+    leave(name, "expired", {"phase": "Failed", "reason": "DeadlineExceeded"})
+    leave(name, "evicted", {"phase": "Failed", "reason": "Evicted"})
+    leave(name, "busy", {"phase": "Running"})
+    leave(name, "foreign", {"phase": "Succeeded"}, labels={})
     refusal(variables, runtime="absent")
     assert [pod["metadata"]["name"] for pod in pods(name)] == ["busy", "evicted", "foreign"]
+
+
+def test_old_pods_are_swept_by_the_servers_clock_behind_a_full_page(fresh, tmp_path):
+    name, variables = fresh
+    leave(name, "old-pending", {})
+    leave(name, "old-evicted", {"phase": "Failed", "reason": "Evicted"})
+    leave(name, "old-killed", {"phase": "Failed"})
+    leave(name, "busy", {"phase": "Running"})
+    leave(name, "just-failed", {"phase": "Running"})
+    ten_minutes_on = time.time() + 601
+    time.sleep(2)
+    leave(name, "just-failed", {"phase": "Failed"})
+    young = [f"new-{number:02}" for number in range(55)]
+    for pod in young:
+        leave(name, pod, {})
+
+    def later(request, body):
+        request.reply(*forward(request.command, request.path, body), date=ten_minutes_on)
+
+    with gateway(tmp_path, later) as config:
+        refusal(variables | {"KUBECONFIG": config}, runtime="absent")
+    assert [pod["metadata"]["name"] for pod in pods(name)] == ["busy", "just-failed", *young]

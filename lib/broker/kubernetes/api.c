@@ -26,6 +26,7 @@ static struct {
 
 static CURL *shared;
 static bool has_answered;
+static time_t server_time;
 
 static int take_parts(const char *scheme, const char *host, const char *port, const char *path)
 {
@@ -94,6 +95,22 @@ static int format_url(char *url, const char *group, const char *rest)
 			   context.namespace, rest);
 }
 
+static size_t read_header(char *data, size_t size, size_t count, void *clock)
+{
+	struct tm date = { 0 };
+	char line[64];
+
+	snprintf(line, sizeof(line), "%.*s", (int)(size * count), data);
+	if (strptime(line, "Date: %a, %d %b %Y %T GMT", &date))
+		*(time_t *)clock = timegm(&date);
+	return size * count;
+}
+
+time_t api_time(void)
+{
+	return server_time;
+}
+
 static int make_handle(CURL **handle)
 {
 	const char *proxy = json_text(context.cluster, "proxy-url");
@@ -107,6 +124,8 @@ static int make_handle(CURL **handle)
 	curl.easy_setopt(*handle, CURLOPT_TCP_KEEPALIVE, 1L);
 	curl.easy_setopt(*handle, CURLOPT_CONNECT_TO, server.route);
 	curl.easy_setopt(*handle, CURLOPT_HTTPPROXYTUNNEL, 1L);
+	curl.easy_setopt(*handle, CURLOPT_HEADERFUNCTION, read_header);
+	curl.easy_setopt(*handle, CURLOPT_HEADERDATA, &server_time);
 	if (*proxy) {
 		curl.easy_setopt(*handle, CURLOPT_PROXY, proxy);
 		curl.easy_setopt(*handle, CURLOPT_NOPROXY, "");

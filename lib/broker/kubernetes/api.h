@@ -1,6 +1,8 @@
 /* Requests to the API server, about the objects of the context's namespace. */
 #pragma once
 
+#include <time.h>
+
 #include "broker/http.h"
 #include "util/buffer.h"
 
@@ -16,6 +18,9 @@ int api_open(void);
  */
 int api_ask(const char *what, json_t **answer, const char *method, const json_t *body,
 	    const char *group, const char *rest, ...) __attribute__((format(printf, 6, 7)));
+
+/* The server's clock at its last answer, or 0 if it has not told. */
+time_t api_time(void);
 
 /* Drops the connection that requests share, which must not outlast a fork. */
 void api_hang_up(void);

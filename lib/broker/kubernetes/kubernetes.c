@@ -6,6 +6,7 @@
 #include "broker/kubernetes/credentials.h"
 #include "broker/kubernetes/pod.h"
 #include "broker/kubernetes/spec.h"
+#include "broker/kubernetes/sweep.h"
 #include "broker/kubernetes/tunnel.h"
 #include "util/cleanup.h"
 #include "util/embed.h"
@@ -32,7 +33,7 @@ static int open_cluster(const struct policy *policy)
 			 &start_time));
 	TRY(api_open());
 
-	int status = pods_sweep();
+	int status = sweep_pods(start_time / 10);
 
 	api_hang_up();
 	return status;

@@ -10,6 +10,7 @@ if libcurl.found() and runner.found() and libyaml.found()
     'plugin.c',
     'pod.c',
     'spec.c',
+    'sweep.c',
     'tunnel.c',
     'websocket.c',
     'yaml.c',

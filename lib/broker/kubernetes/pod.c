@@ -10,8 +10,6 @@
 /* A kubelet takes a second or two to report a container's end. */
 #define END_PATIENCE (8 * SECOND)
 
-#define SWEEP_MAX "50"
-
 /* A container that waits for one of these will not start soon. */
 static const char *const hopeless[] = {
 	"ErrImagePull",		"ImagePullBackOff",  "ErrImageNeverPull",
@@ -142,26 +140,4 @@ int pod_explain_end(const struct order *order, bool runner_exited, struct ending
 int pod_delete(const char *name)
 {
 	return api_ask("delete the Pod", NULL, "DELETE", NULL, API_CORE, "pods/%s", name);
-}
-
-/* Any other that has ended may have a worker that is about to read why. */
-static bool was_abandoned(const json_t *status)
-{
-	return equal(json_text(status, "phase"), "Succeeded") ||
-	       equal(json_text(status, "reason"), "DeadlineExceeded");
-}
-
-int pods_sweep(void)
-{
-	json_auto_t *list = NULL;
-	json_t *pod;
-	size_t index;
-
-	TRY(api_ask("list Pods", &list, "GET", NULL, API_CORE,
-		    "pods?limit=" SWEEP_MAX "&labelSelector=" LABEL_KEY "%%3D" LABEL_VALUE
-		    "&fieldSelector=status.phase!%%3DPending,status.phase!%%3DRunning"));
-	json_array_foreach(json_object_get(list, "items"), index, pod)
-		if (was_abandoned(json_object_get(pod, "status")))
-			pod_delete(json_text(json_object_get(pod, "metadata"), "name"));
-	return 0;
 }

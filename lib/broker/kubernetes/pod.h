@@ -12,7 +12,4 @@ int pod_await(const struct order *order, const char *container, uint64_t deadlin
 /* After the runner's stream has ended: gives an error if the cluster ended or lost the Pod. */
 int pod_explain_end(const struct order *order, bool runner_exited, struct ending *ending);
 
-/* Deletes the Pods that ended because nobody was left to use them. */
-int pods_sweep(void);
-
 int pod_delete(const char *name);
