@@ -1,5 +1,6 @@
 #include "broker/http.h"
 
+#include <ctype.h>
 #include <string.h>
 
 #include "util/buffer.h"
@@ -51,6 +52,17 @@ static int perform(CURL *handle)
 			 *reason ? reason : curl.easy_strerror(code));
 }
 
+/* A gateway or a proxy refuses in plain text or HTML. */
+static json_t *as_message(struct buffer *body)
+{
+	while (body->size && isspace((unsigned char)body->data[body->size - 1]))
+		body->size--;
+	for (size_t i = 0; i < body->size; i++)
+		if (!isprint((unsigned char)body->data[i]))
+			body->data[i] = ' ';
+	return json_pack("{ss}", "message", buffer_text(body));
+}
+
 int http_request(CURL *handle, const struct request *request, json_t **answer)
 {
 	__attribute__((cleanup(free_lines))) struct curl_slist *lines = NULL;
@@ -76,8 +88,13 @@ int http_request(CURL *handle, const struct request *request, json_t **answer)
 	int status = perform(handle);
 
 	curl.easy_setopt(handle, CURLOPT_HTTPHEADER, NULL);
-	if (status >= 0 && answer)
-		*answer = json_loadb(buffer_text(&body), body.size, JSON_DISABLE_EOF_CHECK, NULL);
+	if (status < 0 || !answer)
+		return status;
+	*answer = json_loadb(buffer_text(&body), body.size, JSON_DISABLE_EOF_CHECK, NULL);
+	if (status >= 300 && !*json_text(*answer, "message")) {
+		json_decref(*answer);
+		*answer = as_message(&body);
+	}
 	return status;
 }
 

@@ -14,7 +14,8 @@ struct request {
 
 /*
  * Gives the HTTP status, or a negative errno with libcurl's reason if there was no answer. Then
- * `answer`, unless it is NULL, gets the first JSON value of the body, or NULL if it has none.
+ * `answer`, unless it is NULL, gets the first JSON value of the body, or NULL if it has none. A
+ * refusal always has a "message", which is the body itself if need be.
  */
 int http_request(CURL *handle, const struct request *request, json_t **answer);
 

@@ -10,6 +10,7 @@ import yaml
 from client import FOLDER, OPTIONS, environment, refusal, save, token_of
 from cluster import NAMESPACE, kubeconfig, kubectl
 from command import PYTHON, SBX, flags
+from servers import gateway
 
 TOKEN = {"token": token_of("least")}
 # Only a request that was authenticated and authorized comes as far as this refusal.
@@ -117,6 +118,14 @@ def test_variables_choose_the_context_and_the_namespace(answer_to):
 )
 def test_server_is_checked(answer_to, cluster, expected):
     assert expected in answer_to(kubeconfig(TOKEN, **cluster))
+
+
+@pytest.mark.parametrize(
+    "body", [b"403 closed\r\nfor repairs\n", b'{"error": "closed  for repairs"}']
+)
+def test_gateway_is_quoted_whatever_its_format(tmp_path, body):
+    with gateway(tmp_path, lambda request, _: request.reply(403, body)) as config:
+        assert "closed  for repairs" in answer(KUBECONFIG=config)
 
 
 def test_no_proxy_does_not_override_the_kubeconfig(answer_to):
