@@ -5,11 +5,14 @@ import contextlib
 import http.client
 import http.server
 import json
+import re
 import ssl
+import struct
 import threading
 
 from client import FOLDER, apply, eventually, save, token_of
 from cluster import kubeconfig, kubectl
+from command import ROOT
 
 
 @contextlib.contextmanager
@@ -98,3 +101,54 @@ def gateway(folder, handle, user=None):
     """Gives a kubeconfig whose requests go to `handle`, which may forward them."""
     with serving(handle) as url:
         yield save(folder / "config", kubeconfig(user or {}, server=url))
+
+
+def runner_greeting():
+    """What a runner says when it is ready, as a WebSocket message from its stdout."""
+    header = (ROOT / "lib/protocol/frame.h").read_text()
+    types = re.findall(r"^\tFRAME_(\w+),", header, re.MULTILINE)
+    version = int(re.search(r"PROTOCOL_VERSION (\d+)", header)[1])
+    frames = struct.pack("<3IQq", 0, types.index("HELLO"), 0, version, -1)
+    frames += struct.pack("<3I", 0, types.index("READY"), 0)
+    return bytes([0x82, 1 + len(frames), 1]) + frames
+
+
+UPGRADED = b"HTTP/1.1 101 Switching Protocols\r\n\r\n\x82\x01\x01"
+CLOSED = b"\x88\x00"
+
+
+def mock_node(running=True, events=(), attach=UPGRADED + CLOSED, execute=UPGRADED):
+    """A gateway's `handle`, which reports on new Pods and says the given bytes on their streams."""
+
+    def report(path, name):
+        state = {"running": {}} if running else {"waiting": {"reason": "PodInitializing"}}
+        status = {
+            "initContainerStatuses": [{"name": "runner", "state": state}],
+            "containerStatuses": [{"name": "sandbox", "state": state}],
+        }
+        assert forward("PATCH", f"{path}/{name}/status", json.dumps({"status": status}))[0] == 200
+        about = {"kind": "Pod", "name": name, "namespace": path.split("/")[-2]}
+        for number, (kind, reason, second) in enumerate(events):
+            event = {"metadata": {"name": f"{name}.{number}"}, "involvedObject": about}
+            event |= {
+                "type": kind,
+                "reason": reason,
+                "lastTimestamp": f"2026-01-01T00:00:{second}Z",
+            }
+            assert forward("POST", path.replace("/pods", "/events"), json.dumps(event))[0] == 201
+
+    def handle(request, body):
+        if "Upgrade" in request.headers:
+            request.wfile.write(attach if "/attach?" in request.path else execute)
+            with contextlib.suppress(OSError):
+                request.rfile.read()
+        elif request.command == "POST" and request.path.endswith("/pods"):
+            pod = json.loads(body)
+            pod["spec"]["nodeName"] = "mock"
+            answer = forward("POST", request.path, json.dumps(pod))
+            report(request.path, pod["metadata"]["name"])
+            request.reply(*answer)
+        else:
+            request.reply(*forward(request.command, request.path, body))
+
+    return handle

@@ -4,13 +4,14 @@ import base64
 import json
 import shutil
 import subprocess
+import time
 
 import pytest
 import yaml
-from client import FOLDER, OPTIONS, environment, refusal, save, token_of
+from client import FOLDER, OPTIONS, environment, eventually, pods, refusal, save, started, token_of
 from cluster import NAMESPACE, kubeconfig, kubectl
 from command import PYTHON, SBX, flags
-from servers import gateway
+from servers import UPGRADED, forward, gateway, mock_node, runner_greeting
 
 TOKEN = {"token": token_of("least")}
 # Only a request that was authenticated and authorized comes as far as this refusal.
@@ -196,6 +197,48 @@ def test_plugin_is_asked_again_only_when_its_token_is_refused(tmp_path, answer_t
     code += f"give(token={TOKEN['token']!r} if calls.tell() > 1 else 'expired')"
     assert ADMITTED in answer_to(kubeconfig(plugin(tmp_path, code)))
     assert (tmp_path / "calls").read_text() == "xx"
+
+
+def test_renewed_token_serves_later_pods_which_outlast_the_start_timeout(tmp_path):
+    node = mock_node(execute=UPGRADED + runner_greeting())
+
+    def expire_after_the_sweep(request, body):
+        if request.headers["Authorization"] == "Bearer 1" and "labelSelector" not in request.path:
+            request.reply(*forward(request.command, request.path, body, token="expired"))
+        else:
+            node(request, body)
+
+    user = plugin(
+        tmp_path, "calls = open('calls', 'a'); calls.write('x'); give(token=str(calls.tell()))"
+    )
+    with gateway(tmp_path, expire_after_the_sweep, user) as config:
+        variables = {"KUBECONFIG": config, "SBX_KUBE_START_TIMEOUT": "4s"}
+        with started(variables=variables, prepare=1, timeout=300) as sbx:
+            eventually(lambda: len(pods()) == 2 or sbx.poll())
+            time.sleep(11)
+            assert (sbx.poll(), len(pods())) == (None, 2)
+            sbx.kill()
+        eventually(lambda: not pods())
+    assert (tmp_path / "calls").read_text() == "xx"
+
+
+def test_start_timeout_includes_the_plugin(tmp_path):
+    node, reads = mock_node(running=False), []
+
+    def count(request, body):
+        reads.append(request.command == "GET" and "/pods/" in request.path)
+        node(request, body)
+
+    with gateway(
+        tmp_path, count, plugin(tmp_path, "import time; time.sleep(2); give(token='a')")
+    ) as config:
+        assert "PodInitializing" in refusal({"KUBECONFIG": config, "SBX_KUBE_START_TIMEOUT": "2s"})
+    assert sum(reads) == 1
+
+
+def test_plugin_that_hangs_is_named_in_time(tmp_path, answer_to):
+    config = kubeconfig(plugin(tmp_path, "import time; time.sleep(30)"))
+    assert "plugin did not end within" in answer_to(config, SBX_KUBE_START_TIMEOUT="1s")
 
 
 def test_failing_plugin_is_explained(tmp_path, answer_to):

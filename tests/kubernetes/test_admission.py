@@ -8,7 +8,7 @@ import uuid
 import pytest
 from client import FOLDER, apply, eventually, get, manifest, pods, refusal, started
 from cluster import NAMESPACE, kubectl
-from servers import forward, gateway, webhook
+from servers import UPGRADED, forward, gateway, mock_node, webhook
 
 POLICY = "libsandbox-deny-all"
 # More than any node has, so that the Pod stays where it can be looked at.
@@ -242,3 +242,29 @@ def test_old_pods_are_swept_by_the_servers_clock_behind_a_full_page(fresh, tmp_p
     with gateway(tmp_path, later) as config:
         refusal(variables | {"KUBECONFIG": config}, runtime="absent")
     assert [pod["metadata"]["name"] for pod in pods(name)] == ["busy", "just-failed", *young]
+
+
+EVENTS = [
+    ("Warning", "Older", 10),
+    ("Warning", "FailedMount", 30),
+    ("Warning", "Old", 20),
+    ("Warning", "FailedScheduling", 40),
+    ("Normal", "Pulling", 50),
+]
+
+
+@pytest.mark.parametrize(
+    ("node", "expected"),
+    [
+        ({"running": False}, "did not start in time"),
+        ({"attach": b""}, "cannot send the runner"),
+        ({"attach": UPGRADED}, "cannot send the runner"),
+        ({}, "cannot start the runner"),
+    ],
+    ids=["container", "handshake", "attach", "exec"],
+)
+def test_slow_start_gives_the_newest_warning(tmp_path, node, expected):
+    with gateway(tmp_path, mock_node(events=EVENTS, **node)) as config:
+        message = refusal({"KUBECONFIG": config, "SBX_KUBE_START_TIMEOUT": "2s"})
+    assert expected in message and "FailedMount" in message
+    assert not pods()

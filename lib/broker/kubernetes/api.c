@@ -5,14 +5,15 @@
 
 #include "broker/kubernetes/credentials.h"
 #include "broker/kubernetes/kubeconfig.h"
+#include "broker/kubernetes/patience.h"
 #include "util/cleanup.h"
 #include "util/clock.h"
 #include "util/error.h"
 #include "util/path.h"
 #include "util/strings.h"
 
-#define PATIENCE_MS 30000L
-#define CONNECT_PATIENCE_MS 15000L
+#define PATIENCE_MS 30000
+#define CONNECT_PATIENCE_MS 15000
 #define TRIES 4
 #define CONFLICT_TRIES 10
 
@@ -111,6 +112,12 @@ time_t api_time(void)
 	return server_time;
 }
 
+/* To libcurl, 0 is no limit. */
+static long time_limit(int most_ms)
+{
+	return patience_ms(most_ms) ?: 1;
+}
+
 static int make_handle(CURL **handle)
 {
 	const char *proxy = json_text(context.cluster, "proxy-url");
@@ -120,7 +127,7 @@ static int make_handle(CURL **handle)
 		return fail_memory();
 	curl.easy_setopt(*handle, CURLOPT_HTTP_VERSION, (long)CURL_HTTP_VERSION_1_1);
 	curl.easy_setopt(*handle, CURLOPT_USERAGENT, "libsandbox/" SBX_VERSION);
-	curl.easy_setopt(*handle, CURLOPT_CONNECTTIMEOUT_MS, CONNECT_PATIENCE_MS);
+	curl.easy_setopt(*handle, CURLOPT_CONNECTTIMEOUT_MS, time_limit(CONNECT_PATIENCE_MS));
 	curl.easy_setopt(*handle, CURLOPT_TCP_KEEPALIVE, 1L);
 	curl.easy_setopt(*handle, CURLOPT_CONNECT_TO, server.route);
 	curl.easy_setopt(*handle, CURLOPT_HTTPPROXYTUNNEL, 1L);
@@ -180,17 +187,21 @@ static int ask(const char *what, struct request *request, json_t **answer)
 		if (!shared)
 			TRY(make_handle(&shared));
 		request->header = authorization();
+		request->patience_ms = time_limit(PATIENCE_MS);
 
 		int status = http_request(shared, request, &got);
+		bool has_time = patience_ms(PATIENCE_MS) > (tries + 1) * 1000;
 
 		has_answered |= status > 0;
 		if (status == 401 && !renewed) {
 			renewed = true;
 			api_hang_up();
 			TRY(credentials_fetch());
-		} else if (tries < TRIES && is_worth_repeating(request->method, status)) {
+		} else if (has_time && tries < TRIES &&
+			   is_worth_repeating(request->method, status)) {
 			sleep(tries);
-		} else if (tries < CONFLICT_TRIES && equal(json_text(got, "reason"), "Conflict")) {
+		} else if (has_time && tries < CONFLICT_TRIES &&
+			   equal(json_text(got, "reason"), "Conflict")) {
 			/* Creates race to update a ResourceQuota. Uneven pauses part them. */
 			usleep(clock_now() % (100 * MILLISECOND * tries));
 		} else if (status / 100 != 2) {
@@ -214,8 +225,7 @@ int api_ask(const char *what, json_t **answer, const char *method, const json_t 
 	vsnprintf(path, sizeof(path), rest, arguments);
 	va_end(arguments);
 	TRY(format_url(url, group, path));
-	return ask(what, &(struct request){ method, url, body, .patience_ms = PATIENCE_MS },
-		   answer);
+	return ask(what, &(struct request){ method, url, body }, answer);
 }
 
 int api_connect(const char *rest, CURL **connection, struct buffer *head)

@@ -1,9 +1,11 @@
 /* One Pod for each sandbox. */
 #include "broker/kubernetes/kubernetes.h"
 
+#include "broker/broker.h"
 #include "broker/kubernetes/admission.h"
 #include "broker/kubernetes/api.h"
 #include "broker/kubernetes/credentials.h"
+#include "broker/kubernetes/patience.h"
 #include "broker/kubernetes/pod.h"
 #include "broker/kubernetes/spec.h"
 #include "broker/kubernetes/sweep.h"
@@ -15,11 +17,16 @@
 
 EMBEDDED(runner);
 
-/* It ends before START_PATIENCE, so that the error is the cluster's reason. */
+/*
+ * Past the start timeout, a step that is under way has this long, and so has asking why it failed.
+ * All that ends before START_PATIENCE, so that the error is the cluster's reason.
+ */
+#define OVERTIME (6 * SECOND)
+
 static const struct option start_timeout = { "SBX_KUBE_START_TIMEOUT", KIND_TIME,
 					     .fallback = "100s", .least = "1s", .most = "100s" };
 
-static uint64_t start_time;
+static uint64_t start_time, opened;
 static bool ordered;
 
 static int open_cluster(const struct policy *policy)
@@ -31,6 +38,8 @@ static int open_cluster(const struct policy *policy)
 					 "python:3.13-slim");
 	TRY(option_parse(&start_timeout, given && *given ? given : start_timeout.fallback,
 			 &start_time));
+	opened = clock_now();
+	patience_until(opened + start_time + OVERTIME);
 	TRY(api_open());
 
 	int status = sweep_pods(start_time / 10);
@@ -85,20 +94,30 @@ static int create(const struct order *order)
 	return admission_check(pod, made);
 }
 
+static int carry(const struct tunnel_use *use, const struct order *order, uint64_t deadline,
+		 struct ending *ending)
+{
+	int status = tunnel_carry(use, order, ending);
+
+	if (status >= 0 || order_withdrawn(order, 0))
+		return status;
+	patience_until(deadline + 2 * OVERTIME);
+	return pod_explain_silence(order, status);
+}
+
 /* Sending our own runner needs no second image, and its version always fits. */
-static int send_runner(const struct order *order, struct ending *ending)
+static int send_runner(const struct order *order, uint64_t deadline, struct ending *ending)
 {
 	char path[PATH_MAX];
 
 	TRY(path_format(path, "pods/%s/attach?container=" INIT_CONTAINER "&stdin=1&stderr=1",
 			order->name));
-	return tunnel_carry(&(struct tunnel_use){ "send the runner to the Pod", path,
-						  embedded_runner,
-						  embedded_runner_end - embedded_runner },
-			    order, ending);
+	return carry(&(struct tunnel_use){ "send the runner to the Pod", path, embedded_runner,
+					   embedded_runner_end - embedded_runner },
+		     order, deadline, ending);
 }
 
-static int talk_to_runner(const struct order *order, struct ending *ending)
+static int talk_to_runner(const struct order *order, uint64_t deadline, struct ending *ending)
 {
 	char path[PATH_MAX];
 
@@ -106,27 +125,30 @@ static int talk_to_runner(const struct order *order, struct ending *ending)
 			"pods/%s/exec?container=" MAIN_CONTAINER
 			"&stdin=1&stdout=1&stderr=1&command=" RUNNER_PATH "&command=--stdio",
 			order->name));
-	return tunnel_carry(&(struct tunnel_use){ "start the runner in the Pod", path }, order,
-			    ending);
+	return carry(&(struct tunnel_use){ "start the runner in the Pod", path }, order, deadline,
+		     ending);
 }
 
 static int serve(const struct order *order, struct ending *ending)
 {
-	uint64_t deadline = clock_now() + start_time;
+	/* sbx_create waits for the first Pod, and has already waited for open_cluster. */
+	uint64_t deadline = (broker.serving ? clock_now() : opened) + start_time;
 
+	patience_until(deadline + OVERTIME);
 	TRY(credentials_catch_up());
 	TRY(create(order));
 	TRY(pod_await(order, INIT_CONTAINER, deadline));
-	TRY(send_runner(order, ending));
+	TRY(send_runner(order, deadline, ending));
 	TRY(pod_await(order, MAIN_CONTAINER, deadline));
 
-	int exited = talk_to_runner(order, ending);
+	int exited = talk_to_runner(order, deadline, ending);
 
 	return exited < 0 ? exited : pod_explain_end(order, exited, ending);
 }
 
 static void remove_pod(const struct order *order)
 {
+	patience_until(UNLIMITED);
 	if (ordered)
 		pod_delete(order->name);
 }

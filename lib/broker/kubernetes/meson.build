@@ -7,6 +7,7 @@ if libcurl.found() and runner.found() and libyaml.found()
     'credentials.c',
     'kubeconfig.c',
     'kubernetes.c',
+    'patience.c',
     'plugin.c',
     'pod.c',
     'spec.c',

@@ -8,13 +8,14 @@
 
 #include "broker/http.h"
 #include "broker/kubernetes/kubeconfig.h"
+#include "broker/kubernetes/patience.h"
 #include "util/cleanup.h"
 #include "util/clock.h"
 #include "util/error.h"
 #include "util/io.h"
 #include "util/strings.h"
 
-#define PATIENCE_SECONDS 60
+#define PATIENCE_MS 60000
 #define OUTPUT_MAX (1024 * 1024)
 
 static int list_arguments(const json_t *plugin, struct strings *arguments)
@@ -90,9 +91,9 @@ static int spawn(char **arguments, char **variables, int output, int complaints,
 	return error;
 }
 
-static int collect(int pipe, struct buffer *output)
+static int collect(int pipe, int seconds, struct buffer *output)
 {
-	uint64_t deadline = clock_now() + PATIENCE_SECONDS * SECOND;
+	uint64_t deadline = clock_now() + seconds * SECOND;
 	char data[4096];
 
 	while (output->size <= OUTPUT_MAX && clock_now() < deadline) {
@@ -115,7 +116,7 @@ int plugin_run(const json_t *plugin, json_t *cluster, json_t **credentials)
 	const char *command = json_text(plugin, "command");
 	auto_close int complaints = memfd_create("complaints", MFD_CLOEXEC);
 	char words[512];
-	int ends[2];
+	int seconds = patience_ms(PATIENCE_MS) / 1000, ends[2];
 	pid_t pid;
 
 	TRY(list_arguments(plugin, &arguments));
@@ -132,12 +133,12 @@ int plugin_run(const json_t *plugin, json_t *cluster, json_t **credentials)
 			error,
 			"kubernetes: cannot start the credential plugin '%.200s': %s. %.500s",
 			command, strerror(error), json_text(plugin, "installHint"));
-	if (collect(reading, &output) < 0) {
+	if (collect(reading, seconds, &output) < 0) {
 		kill(-pid, SIGKILL);
 		return fail_with(ETIMEDOUT,
 				 "kubernetes: the credential plugin %.200s did not end within %d s "
 				 "and 1M of output; log in with kubectl first",
-				 command, PATIENCE_SECONDS);
+				 command, seconds);
 	}
 
 	json_auto_t *answer = json_loadb(buffer_text(&output), output.size, 0, NULL);

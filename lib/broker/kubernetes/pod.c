@@ -69,27 +69,69 @@ static int check_container(const json_t *status, const char *container)
 			ended);
 }
 
+/* Each of the two event APIs has its own field. Both sort as text. */
+static const char *time_of(const json_t *event)
+{
+	const char *last = json_text(json_object_get(event, "series"), "lastObservedTime");
+
+	last = *last ? last : json_text(event, "lastTimestamp");
+	return *last ? last : json_text(event, "eventTime");
+}
+
+/* Of a Pod that has been scheduled: the newest warning, else the newest event, else NULL. */
+static json_t *telling_event(const struct order *order)
+{
+	json_auto_t *events = NULL;
+	json_t *event, *best = NULL;
+	size_t index;
+
+	api_ask("list its events", &events, "GET", NULL, API_CORE,
+		"events?fieldSelector=involvedObject.name%%3D%s,reason!%%3DFailedScheduling",
+		order->name);
+	json_array_foreach(json_object_get(events, "items"), index, event) {
+		int rank = equal(json_text(event, "type"), "Warning") -
+			   equal(json_text(best, "type"), "Warning");
+
+		if ((rank ?: strcmp(time_of(event), time_of(best))) >= 0)
+			best = event;
+	}
+	return json_incref(best);
+}
+
 /* A node that cannot set a Pod up says so only in an event. */
 static int explain_delay(const struct order *order, const json_t *status, const char *container)
 {
 	static const char lead[] = "the Pod did not start in time";
 	json_t *placing = json_find(json_object_get(status, "conditions"), "type", "PodScheduled");
 	json_t *waiting = state_of(status, container, "waiting");
-	json_auto_t *events = NULL;
 
 	if (equal(json_text(placing, "status"), "False"))
 		return fail_for(ETIMEDOUT, "the Pod cannot be scheduled", placing);
-	api_ask("list its events", &events, "GET", NULL, API_CORE,
-		"events?fieldSelector=involvedObject.name%%3D%s", order->name);
 
-	json_t *list = json_object_get(events, "items");
-	json_t *event = json_find(list, "type", "Warning")
-				?: json_array_get(list, json_array_size(list) - 1);
+	json_auto_t *event = telling_event(order);
 
 	if (event || waiting)
 		return fail_for(ETIMEDOUT, lead, event ? event : waiting);
 	return fail_with(ETIMEDOUT, "kubernetes: %s: no %s has taken it up", lead,
 			 placing ? "node" : "scheduler");
+}
+
+int pod_explain_silence(const struct order *order, int failure)
+{
+	auto_free char *lead = strdup(sbx_last_error());
+	json_auto_t *status = NULL;
+
+	if (!lead)
+		return fail_memory();
+	if (read_status(order, &status) == -EPIPE)
+		return -EPIPE;
+
+	json_auto_t *event = telling_event(order);
+
+	if (!equal(json_text(event, "type"), "Warning"))
+		return fail_with(-failure, "%s", lead);
+	return fail_with(-failure, "%s; the Pod's last warning: %.100s: %.700s", lead,
+			 json_text(event, "reason"), json_text(event, "message"));
 }
 
 /* Each pause is a tenth of the wait so far, so that a slow start costs the server little. */

@@ -8,6 +8,7 @@
 #include <sys/socket.h>
 
 #include "broker/kubernetes/api.h"
+#include "broker/kubernetes/patience.h"
 #include "broker/kubernetes/websocket.h"
 #include "util/cleanup.h"
 #include "util/clock.h"
@@ -36,11 +37,11 @@ static struct tunnel {
 	uint64_t keepalive_due;
 } tunnel;
 
-static bool await_socket(short events, int patience_ms)
+static bool await_socket(short events, int most_ms)
 {
 	struct pollfd waits[] = { { tunnel.socket, events }, { tunnel.channel, POLLRDHUP } };
 
-	return poll(waits, ARRAY_SIZE(waits), patience_ms) > 0 && !waits[1].revents;
+	return poll(waits, ARRAY_SIZE(waits), patience_ms(most_ms)) > 0 && !waits[1].revents;
 }
 
 static int send_head(const struct buffer *head)
@@ -58,7 +59,7 @@ static int send_head(const struct buffer *head)
 }
 
 /* A byte at a time, since frames follow at once. */
-static void receive_text(struct buffer *text, const char *end, int patience_ms)
+static void receive_text(struct buffer *text, const char *end, int most_ms)
 {
 	while (text->size < TEXT_MAX &&
 	       !(end && text->size >= strlen(end) &&
@@ -67,7 +68,7 @@ static void receive_text(struct buffer *text, const char *end, int patience_ms)
 		char byte;
 		CURLcode code = curl.easy_recv(tunnel.connection, &byte, 1, &got);
 
-		if (code == CURLE_AGAIN ? !await_socket(POLLIN, patience_ms)
+		if (code == CURLE_AGAIN ? !await_socket(POLLIN, most_ms)
 					: !got || buffer_append(text, &byte, 1) < 0)
 			return;
 	}
@@ -121,6 +122,9 @@ static int shake_hands(const struct tunnel_use *use)
 static void deliver(int channel, const char *data, size_t size)
 {
 	if (channel == CHANNEL_STDOUT) {
+		/* The runner's first word ends the start. The server's greeting is empty. */
+		if (size)
+			patience_until(UNLIMITED);
 		memcpy(tunnel.down.bytes + tunnel.down.end, data, size);
 		tunnel.down.end += size;
 	} else if (channel == CHANNEL_STDERR) {
@@ -202,7 +206,7 @@ static bool move_down(void)
 }
 
 /* The TLS library may hold bytes that poll cannot see, so this sleeps only when nothing moved. */
-static void pump(struct tunnel_use rest)
+static int pump(struct tunnel_use rest)
 {
 	while (!tunnel.reader.closed || tunnel.down.start < tunnel.down.end) {
 		int moved = move_up(&rest) + move_down();
@@ -215,10 +219,15 @@ static void pump(struct tunnel_use rest)
 			{ wanted ? tunnel.socket : -1, wanted },
 		};
 
-		poll(waits, ARRAY_SIZE(waits), moved ? 0 : KEEPALIVE / MILLISECOND);
+		poll(waits, ARRAY_SIZE(waits), moved ? 0 : patience_ms(KEEPALIVE / MILLISECOND));
 		if (waits[0].revents & ~(POLLIN | POLLOUT))
-			return;
+			break;
+		if (!patience_ms(1))
+			return fail_with(ETIMEDOUT,
+					 "kubernetes: cannot %s: its node gave no answer in time",
+					 rest.what);
 	}
+	return 0;
 }
 
 static int read_exit(void)
@@ -237,12 +246,8 @@ int tunnel_carry(const struct tunnel_use *use, const struct order *order, struct
 				  .reader.deliver = deliver,
 				  .keepalive_due = clock_now() + KEEPALIVE };
 
-	int status = shake_hands(use);
+	int status = shake_hands(use) ?: pump(*use) ?: read_exit();
 
-	if (status == 0) {
-		pump(*use);
-		status = read_exit();
-	}
 	curl.easy_cleanup(tunnel.connection);
 	buffer_free(&tunnel.exit);
 	return status;
