@@ -64,8 +64,8 @@ def test_pod_has_the_limits_and_nothing_of_the_job():
     pod = pod_for("print('hunter2')", env="WORD=hunter2", secret="hunter2-hunter2", **options)
     assert "hunter2" not in json.dumps(pod)
     assert pod["spec"]["containers"][0]["resources"] == {
-        "limits": {"cpu": "4k", "memory": str(133 << 20)},
-        "requests": {"cpu": "400", "memory": str(133 << 20)},
+        "limits": {"cpu": "4k", "memory": str(135 << 20)},
+        "requests": {"cpu": "400", "memory": str(135 << 20)},
     }
     assert {one["emptyDir"]["sizeLimit"] for one in pod["spec"]["volumes"][1:]} == {"1Mi"}
     assert 60 < pod["spec"]["activeDeadlineSeconds"] < 1800
@@ -78,10 +78,12 @@ def test_deadline_leaves_room_for_what_may_come(options, days):
     assert pod_for(**options)["spec"]["activeDeadlineSeconds"] // 86400 == days
 
 
-def test_runtime_names_a_class():
+def test_runtime_names_a_class_and_gets_memory_for_its_kernel():
     kind = {"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass"}
     apply(kind | {"metadata": {"name": "gvisor"}, "handler": "runsc"})
-    assert pod_for(runtime="gvisor")["spec"]["runtimeClassName"] == "gvisor"
+    spec = pod_for(runtime="gvisor", memory="100M")["spec"]
+    assert spec["runtimeClassName"] == "gvisor"
+    assert spec["containers"][0]["resources"]["limits"]["memory"] == str(199 << 20)
 
 
 def test_unschedulable_pod_gives_the_reason_and_is_deleted():

@@ -19,6 +19,9 @@
 #define RUNNER_MEMORY (32 * MEBIBYTE)
 #define RUNNER_ROOM (16 * MEBIBYTE)
 
+/* gVisor and Kata run a kernel, whose memory counts too. */
+#define KERNEL_MEMORY (64 * MEBIBYTE)
+
 /* A sandbox is idle for most of its life, so it reserves only a part of its `cpus`. */
 #define CPU_OVERCOMMIT 10
 
@@ -53,11 +56,12 @@ static json_t *mount_of(const char *name, const char *path, bool read_only)
 }
 
 /* Takes over `command` and `mounts`. */
-static json_t *container(const struct policy *policy, const char *name, json_t *command,
+static json_t *container(const struct order *order, const char *name, json_t *command,
 			 json_t *mounts)
 {
-	uint64_t memory = policy_number(policy, OPTION_MEMORY) +
-			  policy_number(policy, OPTION_OUTPUT) + RUNNER_MEMORY;
+	const struct policy *policy = order->policy;
+	uint64_t memory = policy_number(policy, OPTION_MEMORY) + order_output_room(order) +
+			  RUNNER_MEMORY + (policy_has(policy, OPTION_RUNTIME) ? KERNEL_MEMORY : 0);
 	uint64_t cpus = policy_number(policy, OPTION_CPUS);
 	bool takes_runner = equal(name, INIT_CONTAINER);
 
@@ -120,10 +124,10 @@ int spec_pod(const struct order *order, size_t runner_size, json_t **pod)
 			"volumes",
 				volume("runner", RUNNER_ROOM), volume("sandbox", disk),
 				volume("tmp", disk), volume("shm", disk),
-			"initContainers", container(policy, INIT_CONTAINER,
+			"initContainers", container(order, INIT_CONTAINER,
 				json_pack("[sso]", "sh", "-c", store),
 				json_pack("[o]", mount_of("runner", RUNNER_FOLDER, false))),
-			"containers", container(policy, MAIN_CONTAINER,
+			"containers", container(order, MAIN_CONTAINER,
 				json_pack("[ss]", RUNNER_PATH, "--hold"),
 				json_pack("[oooo]",
 					mount_of("runner", RUNNER_FOLDER, true),
