@@ -2,6 +2,7 @@
 
 import ctypes
 import functools
+import importlib
 import os
 import re
 import shutil
@@ -241,7 +242,7 @@ def open_box(monkeypatch):
     """Opens a handle that builds each run's sandbox only when the run starts."""
     monkeypatch.syspath_prepend(ROOT / "bindings" / "python")
     ctypes.CDLL(str(BUILD / "lib" / "libsandbox.so.0"))
-    package = pytest.importorskip("libsandbox", reason="this copy lacks the Python package")
+    package = importlib.import_module("libsandbox")
     return functools.partial(package.Sandbox, prepare=0, timeout=slow(30), **LANDLOCK)
 
 
