@@ -24,8 +24,9 @@ int link_failure(const struct frame *frame)
 	return fail_with(error && error <= EHWPOISON ? (int)error : EPROTO, "%s", message);
 }
 
-static int await_frame(struct stream *stream, struct frame *frame, uint64_t deadline)
+static int await_frame(struct stream *stream, struct frame *frame)
 {
+	uint64_t deadline = clock_now() + OPEN_PATIENCE;
 	int status;
 
 	while ((status = stream_next(stream, frame)) == 0) {
@@ -47,16 +48,18 @@ static int await_frame(struct stream *stream, struct frame *frame, uint64_t dead
 
 static int shake_hands(struct link *link, const struct policy *policy, bool *retry)
 {
-	uint64_t deadline = clock_now() + OPEN_PATIENCE;
 	struct frame frame;
 
 	TRY(request_open(&link->stream, policy));
-	TRY(await_frame(&link->stream, &frame, deadline));
+	TRY(await_frame(&link->stream, &frame));
 	if (frame.type != FRAME_HELLO || frame.number[0] != PROTOCOL_VERSION ||
 	    (FEATURES_BUILT & ~frame.number[1]))
 		return fail_with(EPROTO,
 				 "launcher: it is from another version; install libsandbox again");
-	TRY(await_frame(&link->stream, &frame, deadline));
+	/* A broker shows that it lives while its first sandbox starts. */
+	do
+		TRY(await_frame(&link->stream, &frame));
+	while (frame.type == FRAME_CREDIT);
 	if (frame.type == FRAME_READY)
 		return 0;
 	if (frame.type != FRAME_FAILURE)

@@ -28,7 +28,7 @@ struct ending {
 struct backend {
 	const char *name; /* the `provider` option's choice */
 	enum layer layer;
-	uint64_t start_patience; /* for a sandbox to become ready; under two minutes */
+	uint64_t start_patience; /* for a sandbox to become ready */
 	uint64_t grace;		 /* for a runner's verdict, after the timeout or a cancel */
 	uint64_t shelf_life;	 /* a ready sandbox is replaced after this long; 0 for never */
 

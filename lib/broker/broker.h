@@ -2,6 +2,7 @@
 #pragma once
 
 #include "broker/backend.h"
+#include "broker/wakeup.h"
 #include "protocol/stream.h"
 
 /* A side is not read while this much is waiting to be sent to the other. */
@@ -20,3 +21,6 @@ void broker_tell(const struct frame *frame);
 
 /* Sends sbx_last_error(). For job 0, the broker then ends. */
 void broker_tell_failure(uint32_t job, int status);
+
+/* For each turn of a wait for a sandbox to start: the host gives up on a broker that is silent. */
+void broker_show_life(struct wakeup *wakeup, uint32_t job);

@@ -11,6 +11,7 @@
 #include "util/clock.h"
 
 #define HOST_FD 3
+#define HEARTBEAT (5 * SECOND)
 
 struct broker broker = { .host.fd = HOST_FD };
 
@@ -24,6 +25,18 @@ void broker_tell_failure(uint32_t job, int status)
 {
 	broker_tell(&(struct frame){ FRAME_FAILURE, job, { -status }, sbx_last_error() });
 	broker.ending |= !job;
+}
+
+void broker_show_life(struct wakeup *wakeup, uint32_t job)
+{
+	static uint64_t due;
+
+	if (clock_now() >= due) {
+		broker_tell(&(struct frame){ FRAME_CREDIT, job });
+		stream_send(&broker.host);
+		due = clock_now() + HEARTBEAT;
+	}
+	wake_at(wakeup, due);
 }
 
 static int open_backend(void)
@@ -85,6 +98,8 @@ static void turn(int host_process, int signals)
 	struct pollfd *host_exit = wake_for(&wakeup, host_process, POLLIN);
 	struct pollfd *signalled = wake_for(&wakeup, signals, POLLIN);
 
+	if (!broker.serving)
+		broker_show_life(&wakeup, 0);
 	stock_plan(&wakeup);
 	relay_plan(&wakeup);
 

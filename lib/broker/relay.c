@@ -10,9 +10,6 @@
 /* Starting the next sandbox waits this long, so as not to take the CPU from a short run. */
 #define REFILL_PAUSE (200 * MILLISECOND)
 
-/* The host gives up on a broker that stays silent, and a Pod can take a minute to start. */
-#define HEARTBEAT (5 * SECOND)
-
 /* What carrying a byte adds to the deadline, in microseconds. The host bounds their number. */
 #define TIME_PER_BYTE 1
 
@@ -34,7 +31,6 @@ static struct job {
 	uint64_t file_left;  /* of a generated file */
 	uint64_t allowed, spent;
 	uint64_t ticking_since; /* 0 while the runner is not to blame for the wait */
-	uint64_t heartbeat_due;
 } job;
 
 static struct remote *sandbox; /* the job's, or between jobs a session's */
@@ -124,7 +120,6 @@ static int place_job(void)
 	stock_refill(REFILL_PAUSE);
 	job.placed = true;
 	job.allowed = timeout == UNLIMITED ? UNLIMITED : timeout + broker.backend->grace;
-	job.heartbeat_due = clock_now() + HEARTBEAT;
 	return 0;
 }
 
@@ -173,9 +168,6 @@ static int await_sandbox(void)
 		job.delivered = true;
 	} else if (job.cancelled) {
 		supply_verdict(OUTCOME_CANCELLED);
-	} else if (clock_now() >= job.heartbeat_due) {
-		broker_tell(&(struct frame){ FRAME_CREDIT, job.id });
-		job.heartbeat_due = clock_now() + HEARTBEAT;
 	}
 	return 0;
 }
@@ -264,7 +256,7 @@ void relay_plan(struct wakeup *wakeup)
 	if (sandbox->stage != REMOTE_READY)
 		wake_at(wakeup, sandbox->due);
 	if (job.placed && !job.delivered)
-		wake_at(wakeup, job.heartbeat_due);
+		broker_show_life(wakeup, job.id);
 	if (!job.delivered || !(job.whole || stream_unsent(&sandbox->stream)))
 		return;
 	job.ticking_since = clock_now();
