@@ -45,7 +45,7 @@ spec:
           startupProbe:
             httpGet: {path: /healthz, port: https, scheme: HTTPS}
             periodSeconds: 2
-            failureThreshold: 240
+            failureThreshold: 330
           readinessProbe:
             httpGet: {path: /healthz, port: https, scheme: HTTPS}
           # It stops listening at SIGTERM, so the Services must have dropped it by then.

@@ -72,5 +72,6 @@ def prepare(folder):
     with open(folder / "disk", "wb") as disk:
         disk.truncate(4 << 30)
     machine.output("/sbin/mkfs.ext4", "-q", "-E", "lazy_itable_init=0", folder / "disk")
-    line = "console=ttyS0 quiet panic=-1 no_timer_check mitigations=off sbx_guest=2"
+    # At fixed addresses, the emulator can keep its translations of programs that start often.
+    line = "console=ttyS0 quiet panic=-1 no_timer_check mitigations=off norandmaps sbx_guest=2"
     return ["qemu-system-x86_64", *DEVICES.split(), "-kernel", kernel / "vmlinuz", "-append", line]

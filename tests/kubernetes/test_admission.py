@@ -68,7 +68,7 @@ def test_pod_has_the_limits_and_nothing_of_the_job():
         "requests": {"cpu": "400", "memory": str(135 << 20)},
     }
     assert {one["emptyDir"]["sizeLimit"] for one in pod["spec"]["volumes"][1:]} == {"1Mi"}
-    assert 60 < pod["spec"]["activeDeadlineSeconds"] < 1800
+    assert 60 < pod["spec"]["activeDeadlineSeconds"] < 2400
 
 
 @pytest.mark.parametrize(
@@ -86,8 +86,10 @@ def test_runtime_names_a_class_and_gets_memory_for_its_kernel():
     assert spec["containers"][0]["resources"]["limits"]["memory"] == str(199 << 20)
 
 
-def test_unschedulable_pod_gives_the_reason_and_is_deleted():
-    message = refusal({"SBX_KUBE_START_TIMEOUT": "5s"}, cpus=TOO_MANY)
+@pytest.mark.parametrize("patience", ["5s", "125s"])
+def test_unschedulable_pod_gives_the_reason_and_is_deleted(patience):
+    """The second is longer than sbx_create waits for a broker that shows no life."""
+    message = refusal({"SBX_KUBE_START_TIMEOUT": patience}, cpus=TOO_MANY)
     assert "the Pod cannot be scheduled: Unschedulable: " in message
     assert "no nodes available" in message or "Insufficient cpu" in message
     eventually(lambda: not pods())
@@ -231,7 +233,7 @@ def test_old_pods_are_swept_by_the_servers_clock_behind_a_full_page(fresh, tmp_p
     leave(name, "old-killed", {"phase": "Failed"})
     leave(name, "busy", {"phase": "Running"})
     leave(name, "just-failed", {"phase": "Running"})
-    ten_minutes_on = time.time() + 601
+    later_on = time.time() + 901
     time.sleep(2)
     leave(name, "just-failed", {"phase": "Failed"})
     young = [f"new-{number:02}" for number in range(55)]
@@ -239,7 +241,7 @@ def test_old_pods_are_swept_by_the_servers_clock_behind_a_full_page(fresh, tmp_p
         leave(name, pod, {})
 
     def later(request, body):
-        request.reply(*forward(request.command, request.path, body), date=ten_minutes_on)
+        request.reply(*forward(request.command, request.path, body), date=later_on)
 
     with gateway(tmp_path, later) as config:
         refusal(variables | {"KUBECONFIG": config}, runtime="absent")

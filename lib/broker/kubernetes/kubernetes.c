@@ -1,6 +1,8 @@
 /* One Pod for each sandbox. */
 #include "broker/kubernetes/kubernetes.h"
 
+#include <sys/param.h>
+
 #include "broker/broker.h"
 #include "broker/kubernetes/admission.h"
 #include "broker/kubernetes/api.h"
@@ -23,8 +25,12 @@ EMBEDDED(runner);
  */
 #define OVERTIME (6 * SECOND)
 
-static const struct option start_timeout = { "SBX_KUBE_START_TIMEOUT", KIND_TIME,
-					     .fallback = "100s", .least = "1s", .most = "100s" };
+/* The broker is silent while it opens, and sbx_create puts up with that for two minutes. */
+#define OPEN_TIME_MAX (100 * SECOND)
+#define SWEEP_TIME_MAX (10 * SECOND)
+
+static const struct option start_timeout = { "SBX_KUBE_START_TIMEOUT", KIND_TIME, .fallback = "5m",
+					     .least = "1s", .most = "10m" };
 
 static uint64_t start_time, opened;
 static bool ordered;
@@ -39,10 +45,10 @@ static int open_cluster(const struct policy *policy)
 	TRY(option_parse(&start_timeout, given && *given ? given : start_timeout.fallback,
 			 &start_time));
 	opened = clock_now();
-	patience_until(opened + start_time + OVERTIME);
+	patience_until(opened + MIN(start_time, OPEN_TIME_MAX) + OVERTIME);
 	TRY(api_open());
 
-	int status = sweep_pods(start_time / 10);
+	int status = sweep_pods(MIN(start_time / 10, SWEEP_TIME_MAX));
 
 	api_hang_up();
 	return status;

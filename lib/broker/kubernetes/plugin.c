@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/mman.h>
 
 #include "broker/http.h"
@@ -13,6 +12,7 @@
 #include "util/clock.h"
 #include "util/error.h"
 #include "util/io.h"
+#include "util/spawn.h"
 #include "util/strings.h"
 
 #define PATIENCE_MS 60000
@@ -69,15 +69,8 @@ static int spawn(char **arguments, char **variables, int output, int complaints,
 {
 	posix_spawn_file_actions_t actions;
 	posix_spawnattr_t attributes;
-	sigset_t none, all;
 
-	sigemptyset(&none);
-	sigfillset(&all);
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setsigmask(&attributes, &none);
-	posix_spawnattr_setsigdefault(&attributes, &all);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF |
-						      POSIX_SPAWN_SETSID);
+	spawn_attributes_init(&attributes);
 	posix_spawn_file_actions_init(&actions);
 
 	int error = posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO) ?:

@@ -15,7 +15,8 @@
 #define RUNNER_FOLDER "/.sbx"
 #define RUNNER_PATH RUNNER_FOLDER "/runner"
 
-#define START_PATIENCE (115 * SECOND)
+/* A little past the longest start timeout. */
+#define START_PATIENCE (615 * SECOND)
 #define SHELF_LIFE (600 * SECOND)
 
 /* The init container takes `runner_size` bytes from its stdin, and stores them as the runner. */

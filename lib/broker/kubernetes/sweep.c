@@ -9,8 +9,8 @@
 #define PER_PAGE "50"
 #define PAGES_MAX 20
 
-/* A worker deletes a Pod within two minutes if it does not start, and sooner if it fails. */
-#define SAFE_AGE_SECONDS 600
+/* A worker deletes a Pod by START_PATIENCE if it does not start, and at once if it fails. */
+#define SAFE_AGE_SECONDS 900
 
 /* These times are the server's own, and sort as text. */
 static bool is_old(const char *stamp)
