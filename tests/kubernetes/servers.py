@@ -109,7 +109,7 @@ def runner_greeting():
     types = re.findall(r"^\tFRAME_(\w+),", header, re.MULTILINE)
     version = int(re.search(r"PROTOCOL_VERSION (\d+)", header)[1])
     frames = struct.pack("<3IQq", 0, types.index("HELLO"), 0, version, -1)
-    frames += struct.pack("<3I", 0, types.index("READY"), 0)
+    frames += struct.pack("<3IQ", 0, types.index("READY"), 0, 0)
     return bytes([0x82, 1 + len(frames), 1]) + frames
 
 
