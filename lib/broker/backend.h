@@ -48,6 +48,9 @@ struct backend {
 /* Gives NULL, with a message, if this build has no such backend. */
 const struct backend *backend_find(const char *name);
 
+/* Whether a sandbox with this name may have come from an order. */
+bool is_order_name(const char *name);
+
 /* For a loop that waits in `serve`: sleeps, and says whether the sandbox is no longer wanted. */
 bool order_withdrawn(const struct order *order, int wait_ms);
 

@@ -100,7 +100,7 @@ static void advance_all(void)
 			broker_tell_failure(0, status);
 		if (status < 0)
 			refill_due = UNLIMITED;
-		if (status < 0 || clock_now() >= (*place)->due)
+		if (status < 0 || ((*place)->stage == REMOTE_READY && clock_now() >= (*place)->due))
 			remote_close(unlink_at(place));
 		else
 			place = &(*place)->next;

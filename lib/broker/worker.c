@@ -14,6 +14,13 @@
 #include "broker/broker.h"
 #include "util/cleanup.h"
 #include "util/io.h"
+#include "util/strings.h"
+
+bool is_order_name(const char *name)
+{
+	return strlen(name) == 20 && starts_with(name, "sbx-") &&
+	       strspn(name + 4, "0123456789abcdef") == 16;
+}
 
 bool order_withdrawn(const struct order *order, int wait_ms)
 {

@@ -144,13 +144,15 @@ int main(int argc, char **argv)
 	if (start_clean() < 0 || (enclosed && prctl(PR_SET_DUMPABLE, 0) < 0))
 		return 1;
 
-	int socket = enclosed ? stdio_as_socket() : HOST_FD;
+	int socket = enclosed ? stdio_as_socket() : HOST_FD, spent = 0;
 
 	if (loop_open() < 0 || host_open(socket, on_frame) < 0)
 		return 1;
 	host_queue(&(struct frame){ FRAME_HELLO, 0, { PROTOCOL_VERSION, FEATURES_BUILT } });
-	while (!host_is_gone() && !session_is_spent())
+	while (!host_is_gone() && (spent = session_check_unspent()) == 0)
 		loop_turn();
+	if (spent < 0)
+		host_queue_failure(0, spent, false);
 	host_drain(0);
 	run_drop();
 	session_end();

@@ -21,7 +21,10 @@ STAGE = ROOT.parent
 def assert_cannot_start(before, *phrases):
     """The doctor says so, and a run fails closed in the same words."""
     status, report = started_by(before, "doctor")
-    assert (status, report.splitlines()[-1]) == (1, "No sandbox can start here with these options."), report
+    assert (status, report.splitlines()[-1]) == (
+        1,
+        "No sandbox can start here with these options.",
+    ), report
     status, error = started_by(before, "run", "--", "true")
     assert status == 125, error
     for phrase in phrases:

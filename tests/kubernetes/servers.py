@@ -27,7 +27,7 @@ def serving(handle):
 
         def reply(self, status, body, date=None):
             self.send_response_only(status)
-            self.send_header("Date", self.date_time_string(date))
+            self.send_header("date", self.date_time_string(date))
             self.send_header("Content-Type", "application/json")
             self.send_header("Content-Length", len(body))
             self.end_headers()

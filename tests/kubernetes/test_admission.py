@@ -150,6 +150,16 @@ ALTERATIONS = [
     (f"{MAIN}/securityContext/capabilities", {"drop": ["ALL"], "add": ["KILL"]}, "add: KILL"),
     (f"{MAIN}/resources/limits/memory", None, "removed spec.containers.sandbox.resources.limits"),
     (f"{MAIN}/resources/limits/cpu", "500", "changed spec.containers.sandbox.resources.limits.cpu"),
+    (f"{MAIN}/envFrom", [{"secretRef": {"name": "a"}}], "a container: envFrom"),
+    (
+        f"{MAIN}/env",
+        [{"name": "A", "valueFrom": {"secretKeyRef": {"name": "a", "key": "a"}}}],
+        "a container: secretKeyRef",
+    ),
+    (f"{MAIN}/livenessProbe", {"exec": {"command": ["a"]}}, "a container: livenessProbe"),
+    ("/spec/initContainers/0/securityContext/runAsUser", 1, "a container: runAsUser"),
+    ("/spec/securityContext/seccompProfile/type", "Unconfined", "seccompProfile.type"),
+    ("/spec/activeDeadlineSeconds", None, "removed spec.activeDeadlineSeconds"),
     ("/spec/hostNetwork", True, "changed spec.hostNetwork"),
     ("/spec/hostPID", True, "changed spec.hostPID"),
     ("/spec/hostIPC", True, "changed spec.hostIPC"),
@@ -206,8 +216,14 @@ def test_only_a_conflict_is_tried_again(hooked, reason, count, left, expected):
     assert len(verdicts) == left
 
 
-def leave(namespace, name, status, **metadata):
+def named(word):
+    """As the library names its Pods, and in the order of the words."""
+    return f"sbx-{word.encode().hex():0<16.16}"
+
+
+def leave(namespace, word, status, **metadata):
     """Makes a Pod, unless it is there, and gives it a status."""
+    name = metadata.get("name", named(word))
     path = f"/api/v1/namespaces/{namespace}/pods"
     metadata = {"name": name, "labels": {"app.kubernetes.io/managed-by": "libsandbox"}} | metadata
     spec = {"schedulerName": "none", "containers": [{"name": "a", "image": "a"}]}
@@ -222,8 +238,12 @@ def test_abandoned_pods_are_swept_and_no_others(fresh):
     leave(name, "evicted", {"phase": "Failed", "reason": "Evicted"})
     leave(name, "busy", {"phase": "Running"})
     leave(name, "foreign", {"phase": "Succeeded"}, labels={})
+    leave(name, "", {"phase": "Succeeded"}, name="users-own")
     refusal(variables, runtime="absent")
-    assert [pod["metadata"]["name"] for pod in pods(name)] == ["busy", "evicted", "foreign"]
+    assert [pod["metadata"]["name"] for pod in pods(name)] == [
+        *map(named, ["busy", "evicted", "foreign"]),
+        "users-own",
+    ]
 
 
 def test_old_pods_are_swept_by_the_servers_clock_behind_a_full_page(fresh, tmp_path):
@@ -245,7 +265,9 @@ def test_old_pods_are_swept_by_the_servers_clock_behind_a_full_page(fresh, tmp_p
 
     with gateway(tmp_path, later) as config:
         refusal(variables | {"KUBECONFIG": config}, runtime="absent")
-    assert [pod["metadata"]["name"] for pod in pods(name)] == ["busy", "just-failed", *young]
+    assert [pod["metadata"]["name"] for pod in pods(name)] == [
+        *map(named, ["busy", "just-failed", *young])
+    ]
 
 
 EVENTS = [

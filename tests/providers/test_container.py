@@ -110,8 +110,7 @@ def test_session_that_passes_a_limit_between_cells_starts_afresh():
     greedy = "import time; time.sleep(1); block = b'x' * (60 << 20); time.sleep(600)"
     with open_box(session=True, memory="64M") as box:
         assert box.run(f"GREEDY = {greedy!r}; {code}").ok
-        # The broker has learnt of it once the worker has gone.
-        eventually(lambda: len(descendants(os.getpid())) == 1)
+        eventually(lambda: not containers())
         after = box.run("import os; print(os.listdir())")
         assert (after.stdout, after.state_lost) == ("[]\n", True)
 
@@ -122,13 +121,14 @@ def test_container_that_was_never_started_is_swept():
         spec = json.dumps({"Image": OPTIONS["image"], "Cmd": ["true"], "Labels": labels})
         ask("POST", f"/containers/create?name={name}", spec, {"Content-Type": "application/json"})
 
-    leave("sbx-01", time.time() - 1)
-    leave("sbx-02", time.time() + 3600)
-    Path(os.environ["TMPDIR"], "sbx-01").touch()
+    old, young = (f"sbx-{number:016}" for number in (1, 2))
+    leave(old, time.time() - 1)
+    leave(young, time.time() + 3600)
+    Path(os.environ["TMPDIR"], old).touch()
     assert run("").ok
     eventually(lambda: len(containers()) == 1)
-    assert b"sbx-02" in ask("GET", "/containers/sbx-02/json")
-    ask("DELETE", "/containers/sbx-02")
+    assert young.encode() in ask("GET", f"/containers/{young}/json")
+    ask("DELETE", f"/containers/{young}")
 
 
 def test_loopback_and_shared_memory_work():

@@ -307,7 +307,7 @@ def with_own_tmp(*words):
 @pytest.mark.parametrize("path", ["/tmp", "/var/tmp", "/tmp/root", "/tmp/sbx-scratch-others/1"])
 def test_other_runs_scratch_folders_cannot_be_shown(key, path):
     status, error = with_own_tmp(f"--{key}={path}")
-    assert status == 125 and "would show other runs' files" in error
+    assert status == 125 and re.search("would show other runs' files|follows a link in", error)
 
 
 def test_folder_beside_the_scratch_folders_can_be_shown():

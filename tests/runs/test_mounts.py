@@ -160,6 +160,18 @@ def test_read_within_write_cannot_be_moved_aside(tmp_path):
     assert (tmp_path / "git/hooks/planted").exists()
 
 
+@pytest.mark.parametrize("aim", ["kept", "."])
+def test_link_left_by_an_earlier_run_cannot_make_a_read_path_writable(tmp_path, aim):
+    for name in "kept", "out":
+        (tmp_path / name).mkdir()
+    shown = {
+        "write": [f"{tmp_path}:/w", f"{tmp_path}/out:/out"],
+        "read": f"{tmp_path}/kept:/w/kept",
+    }
+    assert run(f"rmdir /w/out && ln -s {aim} /w/out", "bash", **shown)["status"] == "success"
+    assert "follows a link in the writable folder" in refusal(**shown)
+
+
 def test_writable_interpreter_cannot_lead_to_a_host_file(tmp_path):
     (tmp_path / "project/bin").mkdir(parents=True)
     (tmp_path / "private").write_bytes(b"\x7fELF and a secret")

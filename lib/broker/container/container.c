@@ -41,8 +41,8 @@ static void remove_if_abandoned(const json_t *container)
 	const char *due = json_text(json_object_get(container, "Labels"), LABEL_START_BY);
 	char path[PATH_MAX];
 
-	if (!name || !starts_with(name, "/sbx-") ||
-	    name[5 + strspn(name + 5, "0123456789abcdef")] || !*due ||
+	if (!name || *name != '/' || !is_order_name(name + 1) ||
+	    !equal(json_text(container, "State"), "created") || !*due ||
 	    strtoll(due, NULL, 10) > time(NULL))
 		return;
 	if (delete_container(name + 1) == 0 && locate_runner(name + 1, path) == 0)

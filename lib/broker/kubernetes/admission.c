@@ -12,8 +12,22 @@
 static const char *const unchecked[] = { "image", "requests" };
 
 static const char *const checked_in_spec[] = {
-	"volumes", "initContainers",	    "containers",	"hostNetwork", "hostPID",
-	"hostIPC", "shareProcessNamespace", "runtimeClassName",
+	"volumes",
+	"initContainers",
+	"containers",
+	"hostNetwork",
+	"hostPID",
+	"hostIPC",
+	"shareProcessNamespace",
+	"runtimeClassName",
+	"securityContext",
+	"activeDeadlineSeconds",
+};
+
+/* In a container, these bring in secrets, run commands outside the filter, or override the Pod. */
+static const char *const unwelcome[] = {
+	"envFrom",	"secretKeyRef", "lifecycle",  "livenessProbe",	"readinessProbe",
+	"startupProbe", "runAsUser",	"runAsGroup", "seccompProfile",
 };
 
 static int refuse(const char *deed, const char *place, const char *name)
@@ -76,6 +90,22 @@ static int compare(const char *place, const char *key, const json_t *sent, const
 	return 0;
 }
 
+static int check_additions(json_t *made)
+{
+	const char *key;
+	json_t *item;
+	size_t index;
+
+	for (size_t i = 0; i < ARRAY_SIZE(unwelcome); i++)
+		if (json_object_get(made, unwelcome[i]))
+			return refuse("added to", "a container", unwelcome[i]);
+	json_object_foreach(made, key, item)
+		TRY(check_additions(item));
+	json_array_foreach(made, index, item)
+		TRY(check_additions(item));
+	return 0;
+}
+
 int admission_check(const json_t *sent, const json_t *made)
 {
 	TRY(compare("", "metadata", json_object_get(sent, "metadata"),
@@ -88,5 +118,6 @@ int admission_check(const json_t *sent, const json_t *made)
 			TRY(compare("spec", key, wanted,
 				    json_object_get(json_object_get(made, "spec"), key)));
 	}
-	return 0;
+	TRY(check_additions(json_object_get(json_object_get(made, "spec"), "initContainers")));
+	return check_additions(json_object_get(json_object_get(made, "spec"), "containers"));
 }

@@ -102,7 +102,7 @@ static size_t read_header(char *data, size_t size, size_t count, void *clock)
 	char line[64];
 
 	snprintf(line, sizeof(line), "%.*s", (int)(size * count), data);
-	if (strptime(line, "Date: %a, %d %b %Y %T GMT", &date))
+	if (strncasecmp(line, "Date:", 5) == 0 && strptime(line + 5, " %a, %d %b %Y %T GMT", &date))
 		*(time_t *)clock = timegm(&date);
 	return size * count;
 }

@@ -29,6 +29,8 @@ static bool was_abandoned(const json_t *metadata, const json_t *status)
 	json_t *change;
 	size_t index;
 
+	if (!is_order_name(json_text(metadata, "name")) || equal(phase, "Running"))
+		return false;
 	if (equal(phase, "Succeeded") || equal(json_text(status, "reason"), "DeadlineExceeded"))
 		return true;
 	json_array_foreach(json_object_get(metadata, "managedFields"), index, change)

@@ -36,9 +36,9 @@ int limits_open(const struct policy *policy)
 			 site.in_gvisor ? "gVisor hides the container's cgroup, so that it cannot "
 					  "be checked"
 					: "the engine does not hold its containers to that limit; "
-					  "a rootless one "
-					  "needs cgroup v2, with cpu, memory and pids delegated to "
-					  "its user");
+					  "a rootless one needs cgroup v2, with cpu, memory and "
+					  "pids delegated to its user, and a cluster must not "
+					  "raise a Pod's limits");
 		return 0;
 	}
 	if (chosen && strcasecmp(chosen, "none") == 0)

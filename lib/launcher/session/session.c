@@ -62,9 +62,12 @@ void session_end(void)
 	loss = LOSS_EVERYTHING;
 }
 
-bool session_is_spent(void)
+int session_check_unspent(void)
 {
-	return site.boundary == BOUNDARY_ENGINE && (doomed || ended_once);
+	if (site.boundary != BOUNDARY_ENGINE || !(doomed || ended_once))
+		return 0;
+	return fail_with(EPIPE, "session: its sandbox was lost before this cell could run; send "
+				"the cell again, to a fresh one");
 }
 
 static bool is_past_limits(void)
@@ -91,6 +94,7 @@ int session_take(struct sandbox **sandbox, bool *is_new)
 {
 	if (kept && (doomed || poll(&(struct pollfd){ kept->pidfd, POLLIN }, 1, 0) != 0))
 		session_end();
+	TRY(session_check_unspent());
 	*is_new = !kept;
 	if (!kept) {
 		TRY(pool_take(pool_kind_for(&handle.policy, LANGUAGE_NONE), &handle.policy, &kept));

@@ -20,7 +20,7 @@ int session_pause(void);
 void session_end(void);
 
 /* A container keeps the files of a lost session, so a new session needs a new container. */
-bool session_is_spent(void);
+int session_check_unspent(void);
 
 bool session_has_freezer(void);
 

@@ -103,7 +103,7 @@ static int add_chosen(struct view *view, const struct policy *policy, enum optio
 		path_tidy(target);
 
 		int status =
-			check ? view_check_source(view, source)
+			check ? view_check_source(view, source, id == OPTION_WRITE)
 			      : view_add_mount(view, id == OPTION_READ ? ENTRY_READ : ENTRY_WRITE,
 					       source, target);
 

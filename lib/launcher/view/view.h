@@ -60,9 +60,9 @@ int view_add_interpreter(struct view *view, const char *path);
 
 /*
  * An earlier run may have left a link in a `write` folder, so a source that is reached through
- * one must end up inside it.
+ * one must end up inside it. One that is to be writable may follow no such link at all.
  */
-int view_check_source(const struct view *view, const char *source);
+int view_check_source(const struct view *view, const char *source, bool writable);
 
 /* Refuses the entries that an interpreter added, if a program could have chosen them. */
 int view_check_interpreter(const struct view *view, const char *path, size_t first_added);

@@ -9,60 +9,77 @@
 /* As many as the kernel follows. */
 #define LINKS_MAX 40
 
-/* A writable folder that holds `real`, and that does not hold `end`, if that is given. */
-static const struct view_entry *writable_holder(const struct view *view, const char *real,
-						const char *end)
+static const struct view_entry *writable_holder(const struct view *view, const char *real)
 {
-	for (const struct view_entry *entry = view->entry + view->first_chosen;
-	     entry < view->entry + view->count; entry++)
-		if (entry->kind == ENTRY_WRITE && path_within(real, entry->source) &&
-		    !(end && path_within(end, entry->source)))
-			return entry;
+	for (size_t i = view->first_chosen; i < view->count; i++)
+		if (view->entry[i].kind == ENTRY_WRITE && path_within(real, view->entry[i].source))
+			return &view->entry[i];
 	return NULL;
 }
 
-/* Asks writable_holder() of every step on the way to a path, those within links' texts too. */
-static const struct view_entry *walk(const struct view *view, const char *path, const char *end,
-				     int *links)
-{
-	const struct view_entry *holder = NULL;
-	char step[PATH_MAX], real[PATH_MAX] = "";
+/* The writable folders that the way to a path leads through. */
+struct way {
+	const char *end; /* where it arrives, if known */
+	int links;
+	const struct view_entry *entered;
+	const struct view_entry *left;	 /* one that does not hold the end */
+	const struct view_entry *linked; /* one that holds a link which is followed */
+};
 
-	for (const char *rest = path; *rest && !holder;) {
-		char link[PATH_MAX] = "";
+/* Takes every step, those within links' texts too. */
+static void walk(const struct view *view, const char *path, struct way *way)
+{
+	char step[PATH_MAX], real[PATH_MAX] = "";
+	const struct view_entry *holder = NULL;
+
+	for (const char *rest = path; *rest;) {
+		char link[PATH_MAX] = "", next[PATH_MAX];
 
 		rest = strchrnul(rest + 1, '/');
 		path_format(step, "%.*s", (int)(rest - path), path);
-		if (readlink(step, link, sizeof(link) - 1) > 0 && ++*links <= LINKS_MAX) {
-			char next[PATH_MAX];
-
+		if (readlink(step, link, sizeof(link) - 1) > 0 && ++way->links <= LINKS_MAX) {
+			way->linked = way->linked ?: holder;
 			path_format(next, "%s/%s", *link == '/' ? "" : real, link);
-			holder = walk(view, next, end, links);
+			walk(view, next, way);
 		}
-		if (holder || !realpath(step, real))
-			break;
-		holder = writable_holder(view, real, end);
+		if (!realpath(step, real))
+			return;
+		holder = writable_holder(view, real);
+		way->entered = way->entered ?: holder;
+		for (size_t i = view->first_chosen; way->end && i < view->count; i++)
+			if (view->entry[i].kind == ENTRY_WRITE &&
+			    path_within(real, view->entry[i].source) &&
+			    !path_within(way->end, view->entry[i].source))
+				way->left = &view->entry[i];
 	}
-	return holder;
 }
 
 static const struct view_entry *writable_on_the_way(const struct view *view, const char *path)
 {
-	return walk(view, path, NULL, &(int){ 0 });
+	struct way way = { 0 };
+
+	walk(view, path, &way);
+	return way.entered;
 }
 
-int view_check_source(const struct view *view, const char *source)
+int view_check_source(const struct view *view, const char *source, bool writable)
 {
 	char end[PATH_MAX];
-	const struct view_entry *holder =
-		realpath(source, end) ? walk(view, source, end, &(int){ 0 }) : NULL;
+	struct way way = { end };
+
+	if (realpath(source, end))
+		walk(view, source, &way);
+
+	/* Even within its folder, a link could lead to a part that is shown read-only. */
+	const struct view_entry *holder = way.left ?: writable ? way.linked : NULL;
 
 	if (!holder)
 		return 0;
 	return fail_with(EPERM,
-			 "%s leads out of the writable folder %s, where programs can leave links; "
-			 "name %s itself if you mean it",
-			 source, holder->source, end);
+			 "%s %s the writable folder %s, where programs can leave links; name %s "
+			 "itself if you mean it",
+			 source, way.left ? "leads out of" : "follows a link in", holder->source,
+			 end);
 }
 
 int view_check_interpreter(const struct view *view, const char *path, size_t first_added)
@@ -71,7 +88,7 @@ int view_check_interpreter(const struct view *view, const char *path, size_t fir
 
 	for (size_t i = first_added; holder && i < view->count; i++)
 		if (entry_is_mount(&view->entry[i]) &&
-		    !writable_holder(view, view->entry[i].source, NULL))
+		    !writable_holder(view, view->entry[i].source))
 			return fail_with(
 				EPERM,
 				"%s lies in the writable folder %s, so programs could point it "
