@@ -106,7 +106,8 @@ static int examine(const sbx_config_t *config)
 	} else {
 		report(false, "sandbox", sbx_last_error());
 	}
-	puts(works ? "Sandboxes work on this host." : "No sandbox can start here with these options.");
+	puts(works ? "Sandboxes work on this host."
+		   : "No sandbox can start here with these options.");
 	sbx_destroy(box);
 	sbx_job_free(job);
 	return !works;
