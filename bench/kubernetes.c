@@ -44,8 +44,9 @@ int main(void)
 		time_run(image, job, &cold[round], &ready[round]);
 	qsort(cold, ROUNDS, sizeof(double), compare);
 	qsort(ready, ROUNDS, sizeof(double), compare);
-	printf("Python's print(1+2) in a Pod, medians of %d: cold %.0f ms, ready %.0f ms, ratio",
-	       ROUNDS, cold[ROUNDS / 2], ready[ROUNDS / 2]);
+	printf("Python's print(1+2) in a Pod, medians of %d: cold %.0f ms, ready %.0f ms, ratio "
+	       "%.3f",
+	       ROUNDS, cold[ROUNDS / 2], ready[ROUNDS / 2], ready[ROUNDS / 2] / cold[ROUNDS / 2]);
 	print_verdict(ready[ROUNDS / 2] / cold[ROUNDS / 2], TARGET);
 	sbx_job_free(job);
 	return 0;

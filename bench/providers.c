@@ -37,7 +37,7 @@ int main(int argc, char **argv)
 
 	const char *image = variable("SBX_TEST_IMAGE"), *host = passed_on("DOCKER_HOST");
 	const char *path = passed_on("PATH"), *slowdown = getenv("SBX_TEST_SLOWDOWN");
-	const int settle_ms = 3000 * (slowdown ? (int)strtol(slowdown, NULL, 10) : 1);
+	const int settle_ms = 1500 * (slowdown ? (int)strtol(slowdown, NULL, 10) : 1);
 	const struct entrant entrants[] = {
 		{ "docker run --rm",
 		  WORDS("/usr/bin/env", path, host, "docker", "run", "--rm", "--network=none",
@@ -53,6 +53,6 @@ int main(int argc, char **argv)
 		{ 0 },
 	};
 
-	race("Python's " SNIPPET " in a container", entrants, 3, 3);
+	race("Python's " SNIPPET " in a container", entrants, 15, 3);
 	return 0;
 }
