@@ -6,7 +6,7 @@ broker_sources = files(
   'stock.c',
   'worker.c',
 )
-broker_dependencies = [jansson]
+broker_dependencies = [jansson, dependency('threads')]
 broker_args = []
 
 # These read what an engine or a cluster sends, and need nothing else of the broker.

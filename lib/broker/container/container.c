@@ -2,6 +2,9 @@
 #include "broker/container/container.h"
 
 #include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <sys/socket.h>
 #include <sys/stat.h>
 
 #include "broker/container/attach.h"
@@ -15,6 +18,8 @@
 #include "util/path.h"
 
 #define IMAGE_NAME_CHARACTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-/:@"
+
+#define EXIT_PATIENCE_MS 100
 
 EMBEDDED(runner);
 
@@ -156,6 +161,38 @@ static bool ran_out_of_memory(const struct order *order)
 	       event;
 }
 
+struct pumping {
+	int channel, attached;
+	struct ending *ending;
+};
+
+static void *pump(void *argument)
+{
+	const struct pumping *pumping = argument;
+
+	attach_pump(pumping->channel, pumping->attached, pumping->ending, unlink_runner);
+	return NULL;
+}
+
+/* The runner is up well before the engine answers, so its bytes are carried meanwhile. */
+static int start_and_pump(const struct order *order, int attached, struct ending *ending)
+{
+	struct pumping pumping = { order->channel, attached, ending };
+	pthread_t thread;
+
+	errno = pthread_create(&thread, NULL, pump, &pumping);
+	if (errno)
+		return fail_errno("container: start a thread");
+
+	int status =
+		engine_ask("start it", NULL, "POST", NULL, "/containers/%s/start", order->name);
+
+	if (status < 0)
+		shutdown(attached, SHUT_RDWR);
+	pthread_join(thread, NULL);
+	return status;
+}
+
 static int serve(const struct order *order, struct ending *ending)
 {
 	TRY(create(order));
@@ -165,11 +202,13 @@ static int serve(const struct order *order, struct ending *ending)
 	auto_close int attached = engine_attach(order->name);
 
 	TRY(attached);
-	TRY(engine_ask("start it", NULL, "POST", NULL, "/containers/%s/start", order->name));
-	attach_pump(order->channel, attached, ending, unlink_runner);
+	TRY(start_and_pump(order, attached, ending));
 	/* A runner that ended after its verdict needs no explaining. */
 	if (!order_withdrawn(order, 100))
 		ending->out_of_memory = ran_out_of_memory(order);
+	/* A runner ends with its stdin, which costs the engine less than killing it. */
+	shutdown(attached, SHUT_WR);
+	poll(&(struct pollfd){ attached, POLLRDHUP }, 1, EXIT_PATIENCE_MS);
 	return 0;
 }
 

@@ -41,8 +41,10 @@ static int list_scratch(const struct policy *policy, const json_t *image, json_t
 	snprintf(settings, sizeof(settings), "ro,size=4096%s", copying);
 	json_object_foreach(volumes, path, unused)
 		TRY(set_text(mounts, path, settings));
-	TRY(set_text(mounts, "/var/tmp", settings));
-	TRY(set_text(mounts, "/run/secrets", settings));
+	if (engine_is_podman()) {
+		TRY(set_text(mounts, "/var/tmp", settings));
+		TRY(set_text(mounts, "/run/secrets", settings));
+	}
 	snprintf(settings, sizeof(settings), "rw,exec,nosuid,nodev,mode=1777,size=%" PRIu64 "%s",
 		 disk, copying);
 	for (size_t i = 0; i < ARRAY_SIZE(writable); i++)
