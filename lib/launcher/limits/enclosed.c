@@ -115,7 +115,11 @@ static uint64_t unwatched_bytes(void)
 
 	if (site.in_gvisor) {
 		bytes = anonymous_bytes();
-		return bytes - MIN(bytes, anonymous_before);
+		bytes -= MIN(bytes, anonymous_before);
+		/* Podman's /dev/shm is the host's memory, which gVisor reaches as a file server. */
+		if (statfs("/dev/shm", &info) == 0 && info.f_type == V9FS_MAGIC)
+			bytes += (info.f_blocks - info.f_bfree) * info.f_bsize;
+		return bytes;
 	}
 	for (size_t i = 0; i < ARRAY_SIZE(places); i++)
 		if (statfs(places[i], &info) == 0 && info.f_type == TMPFS_MAGIC)
