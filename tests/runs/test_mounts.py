@@ -1,9 +1,12 @@
 """`read` and `write` show what was asked for, where it was asked for, and no more."""
 
+import ctypes
 import os
+import subprocess
+import threading
 
 import pytest
-from command import printed, refusal, run
+from command import SBX, printed, refusal, run
 
 
 @pytest.fixture
@@ -118,6 +121,27 @@ def test_many_paths(tmp_path):
 def test_link_left_by_an_earlier_run_is_not_followed(data, given):
     bash(f"rmdir {data}/inner; ln -s {data.parent} {data}/inner", write=data)
     assert "leads out of" in refusal(write=data, read=given.format(data=data) + ":/x")
+
+
+@pytest.mark.parametrize("option", ["read", "write"])
+def test_link_that_comes_and_goes_is_not_followed(data, tmp_path, option):
+    (data / "link").symlink_to(tmp_path)
+    rename, done = ctypes.CDLL(None).renameat2, threading.Event()
+
+    def exchange():
+        while not done.is_set():
+            assert rename(-1, bytes(data / "link"), -1, bytes(data / "inner"), 2) == 0
+
+    command = [SBX, "run", f"--write={data}:/d", f"--{option}={data}/inner:/x", "--", "ls", "/x"]
+    thread = threading.Thread(target=exchange)
+    thread.start()
+    try:
+        results = [subprocess.run(command, capture_output=True, text=True) for _ in range(100)]
+    finally:
+        done.set()
+        thread.join()
+    assert not any("beside" in result.stdout for result in results)
+    assert any("leads out of" in result.stderr for result in results)
 
 
 def test_link_left_at_a_target_makes_nothing_on_the_host(data, tmp_path):

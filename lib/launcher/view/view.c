@@ -94,7 +94,9 @@ int view_add_mount(struct view *view, enum entry_kind kind, const char *source, 
 	return 0;
 }
 
-static int add_chosen(struct view *view, const struct policy *policy, enum option_id id, bool check)
+/* Adds an entry for each path or, given those that it added, checks them. */
+static int add_chosen(struct view *view, const struct policy *policy, enum option_id id,
+		      const struct view_entry *added)
 {
 	for (size_t i = 0; i < policy->value[id].count; i++) {
 		char source[PATH_MAX], target[PATH_MAX];
@@ -103,7 +105,7 @@ static int add_chosen(struct view *view, const struct policy *policy, enum optio
 		path_tidy(target);
 
 		int status =
-			check ? view_check_source(view, source, id == OPTION_WRITE)
+			added ? view_check_source(view, source, &added[i])
 			      : view_add_mount(view, id == OPTION_READ ? ENTRY_READ : ENTRY_WRITE,
 					       source, target);
 
@@ -163,10 +165,13 @@ int view_build(struct view *view, const struct policy *policy)
 {
 	TRY(view_add_system(view, policy));
 	view->first_chosen = view->count;
-	TRY(add_chosen(view, policy, OPTION_WRITE, false));
-	TRY(add_chosen(view, policy, OPTION_READ, false));
-	TRY(add_chosen(view, policy, OPTION_WRITE, true));
-	TRY(add_chosen(view, policy, OPTION_READ, true));
+	TRY(add_chosen(view, policy, OPTION_WRITE, NULL));
+
+	size_t first_read = view->count;
+
+	TRY(add_chosen(view, policy, OPTION_READ, NULL));
+	TRY(add_chosen(view, policy, OPTION_WRITE, view->entry + view->first_chosen));
+	TRY(add_chosen(view, policy, OPTION_READ, view->entry + first_read));
 	TRY(view_pin_nested(view));
 	TRY(add_interpreters(view, policy));
 	if (policy_number(policy, OPTION_WARM))

@@ -61,8 +61,9 @@ int view_add_interpreter(struct view *view, const char *path);
 /*
  * An earlier run may have left a link in a `write` folder, so a source that is reached through
  * one must end up inside it. One that is to be writable may follow no such link at all.
+ * `entry` is what was made of `source`.
  */
-int view_check_source(const struct view *view, const char *source, bool writable);
+int view_check_source(const struct view *view, const char *source, const struct view_entry *entry);
 
 /* Refuses the entries that an interpreter added, if a program could have chosen them. */
 int view_check_interpreter(const struct view *view, const char *path, size_t first_added);

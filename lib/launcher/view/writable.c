@@ -19,39 +19,52 @@ static const struct view_entry *writable_holder(const struct view *view, const c
 
 /* The writable folders that the way to a path leads through. */
 struct way {
-	const char *end; /* where it arrives, if known */
+	const char *end; /* where it should arrive, if known */
+	char at[PATH_MAX];
 	int links;
 	const struct view_entry *entered;
 	const struct view_entry *left;	 /* one that does not hold the end */
 	const struct view_entry *linked; /* one that holds a link which is followed */
 };
 
-/* Takes every step, those within links' texts too. */
-static void walk(const struct view *view, const char *path, struct way *way)
+static void note_place(const struct view *view, struct way *way)
 {
-	char step[PATH_MAX], real[PATH_MAX] = "";
-	const struct view_entry *holder = NULL;
+	way->entered = way->entered ?: writable_holder(view, way->at);
+	for (size_t i = view->first_chosen; way->end && i < view->count; i++)
+		if (view->entry[i].kind == ENTRY_WRITE &&
+		    path_within(way->at, view->entry[i].source) &&
+		    !path_within(way->end, view->entry[i].source))
+			way->left = &view->entry[i];
+}
 
-	for (const char *rest = path; *rest;) {
-		char link[PATH_MAX] = "", next[PATH_MAX];
+/*
+ * Takes every step, those within links' texts too, and tells whether it could. Each name is looked
+ * at once, since another handle's program may be changing it.
+ */
+static bool walk(const struct view *view, const char *path, struct way *way)
+{
+	if (*path == '/')
+		path_format(way->at, "/");
+	while (*(path += strspn(path, "/"))) {
+		char step[PATH_MAX], link[PATH_MAX] = "";
+		size_t size = strcspn(path, "/");
 
-		rest = strchrnul(rest + 1, '/');
-		path_format(step, "%.*s", (int)(rest - path), path);
-		if (readlink(step, link, sizeof(link) - 1) > 0 && ++way->links <= LINKS_MAX) {
-			way->linked = way->linked ?: holder;
-			path_format(next, "%s/%s", *link == '/' ? "" : real, link);
-			walk(view, next, way);
+		if (path_format(step, "%s/%.*s", way->at, (int)size, path) < 0)
+			return false;
+		path += size;
+		path_tidy(step);
+		if (readlink(step, link, sizeof(link) - 1) > 0) {
+			way->linked = way->linked ?: writable_holder(view, way->at);
+			if (++way->links > LINKS_MAX || !walk(view, link, way))
+				return false;
+		} else if (errno == EINVAL) {
+			memcpy(way->at, step, sizeof(step));
+			note_place(view, way);
+		} else {
+			return false;
 		}
-		if (!realpath(step, real))
-			return;
-		holder = writable_holder(view, real);
-		way->entered = way->entered ?: holder;
-		for (size_t i = view->first_chosen; way->end && i < view->count; i++)
-			if (view->entry[i].kind == ENTRY_WRITE &&
-			    path_within(real, view->entry[i].source) &&
-			    !path_within(way->end, view->entry[i].source))
-				way->left = &view->entry[i];
 	}
+	return true;
 }
 
 static const struct view_entry *writable_on_the_way(const struct view *view, const char *path)
@@ -62,24 +75,26 @@ static const struct view_entry *writable_on_the_way(const struct view *view, con
 	return way.entered;
 }
 
-int view_check_source(const struct view *view, const char *source, bool writable)
+int view_check_source(const struct view *view, const char *source, const struct view_entry *entry)
 {
-	char end[PATH_MAX];
-	struct way way = { end };
-
-	if (realpath(source, end))
-		walk(view, source, &way);
+	struct way way = { entry->source };
+	bool arrived = walk(view, source, &way) && equal(way.at, way.end);
 
 	/* Even within its folder, a link could lead to a part that is shown read-only. */
-	const struct view_entry *holder = way.left ?: writable ? way.linked : NULL;
+	const struct view_entry *holder = way.left
+						  ?: entry->kind == ENTRY_WRITE ? way.linked
+										: NULL;
 
+	if (!holder && !arrived)
+		return fail_with(EAGAIN, "%s changed while it was being looked up; try again",
+				 source);
 	if (!holder)
 		return 0;
 	return fail_with(EPERM,
 			 "%s %s the writable folder %s, where programs can leave links; name %s "
 			 "itself if you mean it",
 			 source, way.left ? "leads out of" : "follows a link in", holder->source,
-			 end);
+			 way.end);
 }
 
 int view_check_interpreter(const struct view *view, const char *path, size_t first_added)
