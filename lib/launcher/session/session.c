@@ -41,6 +41,7 @@ static int reopen(int fd, int flags)
 
 int session_thaw(void)
 {
+	timer_stop(&idle);
 	if (frozen)
 		TRY(freezer_thaw(freezer));
 	frozen = false;
@@ -53,7 +54,6 @@ void session_end(void)
 		return;
 	sandbox_kill(kept);
 	session_thaw();
-	timer_stop(&idle);
 	close_fd(&freezer);
 	close_fd(&stdin_pipe);
 	pool_retire(take_pointer(kept));

@@ -10,7 +10,7 @@ int session_take(struct sandbox **sandbox, bool *is_new);
 /* Gives it a fresh stdin, and lets it run. */
 int session_resume(void);
 
-/* Under cgroup v1 a frozen process cannot even die. Does nothing without a frozen session. */
+/* Undoes session_pause, if need be. Under cgroup v1 a frozen process cannot even die. */
 int session_thaw(void);
 
 /* Holds it still until the next job, or without a freezer goes on watching its limits. */
