@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 from command import SBX, slow
-from engine_api import ask, containers
+from engine_api import ask, attach_and_leave, containers
 from libsandbox import SandboxError
 from provider import FLAGS, OPTIONS, descendants, eventually, open_box, run
 from scripted_engine import TYPES, VERDICT_FIELDS
@@ -116,11 +116,15 @@ def test_session_that_passes_a_limit_between_cells_starts_afresh():
         assert (after.stdout, after.state_lost) == ("[]\n", True)
 
 
-def test_container_that_was_never_started_is_swept():
+@pytest.mark.parametrize("attached", [False, True])
+def test_container_that_was_never_started_is_swept(attached):
     def leave(name, due):
         labels = {"libsandbox": "", "libsandbox.start-by": str(int(due))}
-        spec = json.dumps({"Image": OPTIONS["image"], "Cmd": ["true"], "Labels": labels})
+        config = {"Image": OPTIONS["image"], "Cmd": ["sh"], "Labels": labels}
+        spec = json.dumps(config | {"HostConfig": {"NetworkMode": "none"}})
         ask("POST", f"/containers/create?name={name}", spec, {"Content-Type": "application/json"})
+        if attached:
+            attach_and_leave(name)
 
     old, young = (f"sbx-{number:016}" for number in (1, 2))
     leave(old, time.time() - 1)
@@ -129,7 +133,17 @@ def test_container_that_was_never_started_is_swept():
     assert run("").ok
     eventually(lambda: len(containers()) == 1)
     assert young.encode() in ask("GET", f"/containers/{young}/json")
-    ask("DELETE", f"/containers/{young}")
+    ask("DELETE", f"/containers/{young}?force=1")
+
+
+def test_cell_that_ends_just_past_its_limit_gets_its_verdict():
+    # So much memory takes a while to free, during which the session must not count as idle.
+    with open_box(session=True, memory="512M", timeout=slow(30)) as box:
+        result = box.run("held = [b'x' * (460 << 20)]")
+        assert result.ok
+        while result.ok:
+            result = box.run("held.append(b'x' * (1 << 20))")
+    assert result.outcome == "memory_limit"
 
 
 def test_loopback_and_shared_memory_work():

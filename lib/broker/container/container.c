@@ -44,10 +44,11 @@ static void remove_if_abandoned(const json_t *container)
 	const char *name =
 		json_string_value(json_array_get(json_object_get(container, "Names"), 0));
 	const char *due = json_text(json_object_get(container, "Labels"), LABEL_START_BY);
+	const char *state = json_text(container, "State");
 	char path[PATH_MAX];
 
 	if (!name || *name != '/' || !is_order_name(name + 1) ||
-	    !equal(json_text(container, "State"), "created") || !*due ||
+	    !(equal(state, "created") || equal(state, "initialized")) || !*due ||
 	    strtoll(due, NULL, 10) > time(NULL))
 		return;
 	if (delete_container(name + 1) == 0 && locate_runner(name + 1, path) == 0)
@@ -55,7 +56,7 @@ static void remove_if_abandoned(const json_t *container)
 }
 
 /* A container removes itself only once it has run, and its worker may be killed before that. */
-static void sweep(void)
+static void sweep(const char *state)
 {
 	json_auto_t *list = NULL;
 	json_t *container;
@@ -63,7 +64,8 @@ static void sweep(void)
 
 	engine_ask("list containers", &list, "GET", NULL,
 		   "/containers/json?all=1&filters=%%7B%%22label%%22:[%%22" LABEL_START_BY
-		   "%%22],%%22status%%22:[%%22created%%22]%%7D");
+		   "%%22],%%22status%%22:[%%22%s%%22]%%7D",
+		   state);
 	json_array_foreach(list, index, container)
 		remove_if_abandoned(container);
 }
@@ -80,7 +82,10 @@ static int open_container(const struct policy *policy)
 		return fail_with(EINVAL, "image: '%.200s' is not of the form NAME, NAME:TAG or ID",
 				 name);
 	TRY(engine_open());
-	sweep();
+	sweep("created");
+	/* Podman's state for one that has been attached to. */
+	if (engine_is_podman())
+		sweep("initialized");
 
 	int status = engine_ask("look up the image", &image, "GET", NULL, "/images/%s/json", name);
 
