@@ -90,12 +90,38 @@ static int compare(const char *place, const char *key, const json_t *sent, const
 	return 0;
 }
 
+/* OpenShift adds an SELinux level and a group for volumes, which give a program nothing. */
+static const char *loosening(const json_t *context)
+{
+	static const char *const labels[] = { "user", "role", "type" };
+	const json_t *group = json_object_get(context, "fsGroup");
+
+	for (size_t i = 0; i < ARRAY_SIZE(labels); i++)
+		if (*json_text(json_object_get(context, "seLinuxOptions"), labels[i]))
+			return "seLinuxOptions";
+	if (equal(json_text(json_object_get(context, "appArmorProfile"), "type"), "Unconfined"))
+		return "appArmorProfile";
+	if (json_object_get(context, "supplementalGroups"))
+		return "supplementalGroups";
+	if (group && json_integer_value(group) == 0)
+		return "fsGroup";
+	return json_object_get(context, "sysctls") ? "sysctls" : NULL;
+}
+
+static int check_context(const json_t *owner)
+{
+	const char *key = loosening(json_object_get(owner, "securityContext"));
+
+	return key ? refuse("added to", "a securityContext", key) : 0;
+}
+
 static int check_additions(json_t *made)
 {
 	const char *key;
 	json_t *item;
 	size_t index;
 
+	TRY(check_context(made));
 	for (size_t i = 0; i < ARRAY_SIZE(unwelcome); i++)
 		if (json_object_get(made, unwelcome[i]))
 			return refuse("added to", "a container", unwelcome[i]);
@@ -118,6 +144,7 @@ int admission_check(const json_t *sent, const json_t *made)
 			TRY(compare("spec", key, wanted,
 				    json_object_get(json_object_get(made, "spec"), key)));
 	}
+	TRY(check_context(json_object_get(made, "spec")));
 	TRY(check_additions(json_object_get(json_object_get(made, "spec"), "initContainers")));
 	return check_additions(json_object_get(json_object_get(made, "spec"), "containers"));
 }
