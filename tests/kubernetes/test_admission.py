@@ -137,6 +137,7 @@ def test_no_pod_is_made_without_the_policy():
 
 
 MAIN = "/spec/containers/0"
+APPARMOR = "container.apparmor.security.beta.kubernetes.io"
 TOKEN = {"name": "identity", "projected": {"sources": [{"serviceAccountToken": {"path": "token"}}]}}
 ALTERATIONS = [
     ("/spec/volumes/-", TOKEN, "added to spec.volumes: identity"),
@@ -166,6 +167,7 @@ ALTERATIONS = [
     ("/spec/securityContext/supplementalGroups", [0], "supplementalGroups"),
     ("/spec/securityContext/fsGroup", 0, "fsGroup"),
     ("/spec/securityContext/sysctls", [{"name": "kernel.msgmax", "value": "1"}], "sysctls"),
+    ("/metadata/annotations", {f"{APPARMOR}/sandbox": "unconfined"}, f"annotations: {APPARMOR}"),
     ("/spec/activeDeadlineSeconds", None, "removed spec.activeDeadlineSeconds"),
     ("/spec/hostNetwork", True, "changed spec.hostNetwork"),
     ("/spec/hostPID", True, "changed spec.hostPID"),
@@ -189,6 +191,13 @@ def test_altered_pod_is_refused_and_deleted(hooked, path, value, expected):
     message = refusal(variables, cpus=TOO_MANY, runtime="kata")
     assert expected in message and "exempt the sandboxes' namespace" in message
     eventually(lambda: not pods(name))
+
+
+def test_unmasked_proc_is_refused(hooked):
+    _, variables, verdicts = hooked
+    unmask = setting(f"{MAIN}/securityContext/procMount", "Unmasked")
+    verdicts[:] = [[unmask, setting("/spec/hostUsers", False)]]
+    assert "securityContext: procMount" in refusal(variables, cpus=TOO_MANY)
 
 
 def test_harmless_alterations_are_let_through(hooked):

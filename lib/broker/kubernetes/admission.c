@@ -101,6 +101,8 @@ static const char *loosening(const json_t *context)
 			return "seLinuxOptions";
 	if (equal(json_text(json_object_get(context, "appArmorProfile"), "type"), "Unconfined"))
 		return "appArmorProfile";
+	if (equal(json_text(context, "procMount"), "Unmasked"))
+		return "procMount";
 	if (json_object_get(context, "supplementalGroups"))
 		return "supplementalGroups";
 	if (group && json_integer_value(group) == 0)
@@ -132,8 +134,22 @@ static int check_additions(json_t *made)
 	return 0;
 }
 
+/* Before Kubernetes 1.30, an AppArmor profile is chosen only here. */
+static int check_annotations(json_t *annotations)
+{
+	const char *key;
+	json_t *value;
+
+	json_object_foreach(annotations, key, value)
+		if (starts_with(key, "container.apparmor.security.beta.kubernetes.io/") &&
+		    equal(json_text(annotations, key), "unconfined"))
+			return refuse("added to", "metadata.annotations", key);
+	return 0;
+}
+
 int admission_check(const json_t *sent, const json_t *made)
 {
+	TRY(check_annotations(json_object_get(json_object_get(made, "metadata"), "annotations")));
 	TRY(compare("", "metadata", json_object_get(sent, "metadata"),
 		    json_object_get(made, "metadata")));
 	for (size_t i = 0; i < ARRAY_SIZE(checked_in_spec); i++) {
