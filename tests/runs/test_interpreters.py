@@ -106,6 +106,25 @@ def test_edited_venv_configuration(home, line):
     assert printed("import sys; print(sys.base_prefix)", python=venv) == f"{base}\n"
 
 
+def test_writable_base_cannot_lead_to_another_installation(home):
+    base = make_prefix(home / "project/base")
+    venv = make_venv(home / "v", "--copies", base=base / "bin/python3")
+    options = {"python": venv, "write": f"{home}/project:/w", "warm": "off"}
+    assert printed("print(1)", **options) == "1\n"
+    base.rename(home / "elsewhere")
+    base.symlink_to(home / "elsewhere")
+    assert "could point it anywhere" in refusal(**options)
+
+
+@pytest.mark.parametrize("writable", ["base", "base/lib", "v/lib"])
+def test_template_loads_nothing_from_a_writable_library(home, writable):
+    base = make_prefix(home / "base")
+    venv = make_venv(home / "v", "--copies", base=base / "bin/python3")
+    (venv / "out").mkdir()
+    assert "would load code" in refusal(python=venv, write=home / writable, warm="on")
+    assert printed("print(1)", python=venv, write=venv / "out", warm="on") == "1\n"
+
+
 def test_venv_on_a_base_behind_a_linked_folder(home):
     """uv names a minor version by a link to the folder of its newest patch."""
     make_prefix(home / "pythons/3.1.4")

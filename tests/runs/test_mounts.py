@@ -123,8 +123,16 @@ def test_link_left_by_an_earlier_run_is_not_followed(data, given):
     assert "leads out of" in refusal(write=data, read=given.format(data=data) + ":/x")
 
 
-@pytest.mark.parametrize("option", ["read", "write"])
-def test_link_that_comes_and_goes_is_not_followed(data, tmp_path, option):
+@pytest.mark.parametrize(
+    ("shown", "listed"),
+    [
+        ("--read={data}/inner:/x", "/x"),
+        ("--write={data}/inner:/x", "/x"),
+        ("--read={data}/file:/d/inner/beside", "/d/inner/"),
+    ],
+)
+def test_link_that_comes_and_goes_is_not_followed(data, tmp_path, shown, listed):
+    (tmp_path / "unshown").touch()
     (data / "link").symlink_to(tmp_path)
     rename, done = ctypes.CDLL(None).renameat2, threading.Event()
 
@@ -132,16 +140,29 @@ def test_link_that_comes_and_goes_is_not_followed(data, tmp_path, option):
         while not done.is_set():
             assert rename(-1, bytes(data / "link"), -1, bytes(data / "inner"), 2) == 0
 
-    command = [SBX, "run", f"--write={data}:/d", f"--{option}={data}/inner:/x", "--", "ls", "/x"]
+    command = [SBX, "run", f"--write={data}:/d", shown.format(data=data), "--", "ls", listed]
     thread = threading.Thread(target=exchange)
     thread.start()
     try:
-        results = [subprocess.run(command, capture_output=True, text=True) for _ in range(100)]
+        results = [subprocess.run(command, capture_output=True, text=True) for _ in range(200)]
     finally:
         done.set()
         thread.join()
-    assert not any("beside" in result.stdout for result in results)
-    assert any("leads out of" in result.stderr for result in results)
+    assert not any("unshown" in result.stdout for result in results)
+    assert any("link" in result.stderr for result in results)
+
+
+@pytest.mark.parametrize("option", ["read", "write"])
+@pytest.mark.parametrize("place", ["/d", "/var/tmp/d"])
+@pytest.mark.parametrize(("aim", "rest"), [("/usr/share", ""), ("/usr", "/share")])
+def test_link_left_at_a_target_does_not_move_it(data, tmp_path, option, place, aim, rest):
+    (tmp_path / "other").mkdir()
+    (tmp_path / "other/mark").touch()
+    shown = {"read": [], "write": [f"{data}:{place}"]}
+    shown[option].append(f"{tmp_path}/other:{place}/m{rest}")
+    assert bash(f"ls {place}/m{rest}", **shown) == "mark\n"
+    bash(f"rm -r {place}/m; ln -s {aim} {place}/m", write=f"{data}:{place}")
+    assert "a link lies on the way" in refusal(**shown)
 
 
 def test_link_left_at_a_target_makes_nothing_on_the_host(data, tmp_path):

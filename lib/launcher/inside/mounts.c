@@ -43,34 +43,72 @@ int scratch_configure(int context, uint64_t disk, unsigned command)
 }
 
 /* Links on the way resolve as they will in the sandbox, and so cannot lead to the host. */
-static int open_inside(int root, const char *path)
+static int open_following(int root, const char *path)
 {
 	return open_resolved(root, path, O_PATH, 0, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
 }
 
-/* Opens the folder that holds `path`, making it and its parents where they are missing. */
-static int open_parent(int root, const char *path)
+/*
+ * Follows one link of the root's own, such as /var/tmp, and none in a mount: a program may have
+ * left it there, to have a writable folder placed over /usr.
+ */
+static int open_chosen(int root, const char *path)
 {
+	const unsigned plain = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS;
+	int fd = open_resolved(root, path, O_PATH, 0, plain);
+
+	if (fd >= 0 || errno != ELOOP)
+		return fd;
+	for (const char *rest = path; *rest;) {
+		char start[PATH_MAX], text[1];
+
+		rest = strchrnul(rest + 1, '/');
+		snprintf(start, sizeof(start), "%.*s", (int)(rest - path), path);
+
+		auto_close int own =
+			open_resolved(root, start, O_PATH | O_NOFOLLOW, 0, plain | RESOLVE_NO_XDEV);
+
+		if (own < 0 || readlinkat(own, "", text, sizeof(text)) < 0)
+			continue;
+
+		auto_close int base = open_following(root, start);
+
+		return base < 0 || !*rest ? take_fd(&base)
+					  : open_resolved(base, rest, O_PATH, 0, plain);
+	}
+	errno = ELOOP;
+	return -1;
+}
+
+static int open_inside(int root, const struct view_entry *entry, const char *path)
+{
+	return entry->kind >= ENTRY_READ ? open_chosen(root, path) : open_following(root, path);
+}
+
+/* Opens the folder that holds the target, making it and its parents where they are missing. */
+static int open_parent(int root, const struct view_entry *entry)
+{
+	const char *path = entry->target;
 	char parent[PATH_MAX];
 
 	snprintf(parent, sizeof(parent), "%s", path);
 	path_up(parent);
 
-	int fd = open_inside(root, parent);
+	int fd = open_inside(root, entry, parent);
 
 	if (fd >= 0 || errno != ENOENT)
 		return fd;
 	for (const char *part = path + 1, *end; (end = strchr(part, '/')); part = end + 1) {
 		snprintf(parent, sizeof(parent), "%.*s", (int)(part - path), path);
 
-		auto_close int above = open_inside(root, parent);
+		auto_close int above = open_inside(root, entry, parent);
 
 		snprintf(parent, sizeof(parent), "%.*s", (int)(end - path), path);
 		if (above < 0 ||
 		    (mkdirat(above, parent + (part - path), 0755) < 0 && errno != EEXIST))
 			return -1;
 	}
-	return open_inside(root, parent);
+	return open_inside(root, entry, parent);
 }
 
 static int make_file(int parent, const char *name, const struct view_entry *entry)
@@ -90,7 +128,7 @@ static int make_file(int parent, const char *name, const struct view_entry *entr
 static int make(int root, const struct view_entry *entry)
 {
 	const char *name = strrchr(entry->target, '/') + 1;
-	auto_close int parent = open_parent(root, entry->target);
+	auto_close int parent = open_parent(root, entry);
 
 	if (parent < 0)
 		return -1;
@@ -99,20 +137,28 @@ static int make(int root, const struct view_entry *entry)
 	return entry->is_folder ? mkdirat(parent, name, 0755) : make_file(parent, name, entry);
 }
 
+static const char *remedy(void)
+{
+	if (errno == ELOOP)
+		return "; a link lies on the way, which a program may have left: remove it, or "
+		       "name "
+		       "the place that it leads to";
+	return errno == EROFS ? "; choose a place outside read-only folders" : "";
+}
+
 int entry_place(int root, const struct view_entry *entry, int tree)
 {
 	if (make(root, entry) < 0 && errno != EEXIST)
-		return fail_with(
-			errno, "mounts: cannot make %s in the sandbox: %m%s", entry->target,
-			errno == EROFS ? "; choose a place outside read-only folders" : "");
+		return fail_with(errno, "mounts: cannot make %s in the sandbox: %m%s",
+				 entry->target, remedy());
 	if (!entry_is_mount(entry))
 		return 0;
 
-	auto_close int place = open_inside(root, entry->target);
+	auto_close int place = open_inside(root, entry, entry->target);
 
 	if (place < 0 ||
 	    move_mount(tree, "", place, "", MOVE_MOUNT_F_EMPTY_PATH | MOVE_MOUNT_T_EMPTY_PATH) < 0)
-		return fail_with(errno, "mounts: cannot show %s at %s: %m", entry->source,
-				 entry->target);
+		return fail_with(errno, "mounts: cannot show %s at %s: %m%s", entry->source,
+				 entry->target, remedy());
 	return 0;
 }

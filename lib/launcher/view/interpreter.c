@@ -77,8 +77,14 @@ static int add_layout(struct view *view, const char *prefix)
 	return 0;
 }
 
+static int note_libraries(struct strings *libraries, const char *prefix)
+{
+	TRY(strings_printf(libraries, "%s/lib", prefix));
+	return strings_printf(libraries, "%s/lib64", prefix);
+}
+
 /* A venv made with --copies has no link to its base interpreter, only this line. */
-static int add_venv_base(struct view *view, const char *prefix)
+static int add_venv_base(struct view *view, const char *prefix, struct strings *libraries)
 {
 	char path[PATH_MAX], text[PATH_MAX];
 
@@ -93,13 +99,14 @@ static int add_venv_base(struct view *view, const char *prefix)
 			continue;
 		TRY(path_format(path, "%s/..", line + value));
 		path_tidy(path);
+		TRY(note_libraries(libraries, path));
 		return view_shows(view, path) || equal(path, "/") ? 0 : add_layout(view, path);
 	}
 	return 0;
 }
 
 /* Shows one link or file on the way to the executable. `link` is empty for the file. */
-static int add_hop(struct view *view, const char *path, const char *link)
+static int add_hop(struct view *view, const char *path, const char *link, struct strings *libraries)
 {
 	char prefix[PATH_MAX];
 
@@ -109,7 +116,8 @@ static int add_hop(struct view *view, const char *path, const char *link)
 		path_up(prefix);
 		if (!view_shows(view, path))
 			TRY(add_layout(view, prefix));
-		TRY(add_venv_base(view, prefix));
+		TRY(note_libraries(libraries, prefix));
+		TRY(add_venv_base(view, prefix, libraries));
 	}
 	if (view_shows(view, path))
 		return 0;
@@ -153,7 +161,7 @@ static int follow(const char *path, char *link, char *next)
 	return path_format(link, "%s", next);
 }
 
-int view_add_interpreter(struct view *view, const char *start)
+int view_add_interpreter(struct view *view, const char *start, struct strings *libraries)
 {
 	char path[PATH_MAX], next[PATH_MAX];
 
@@ -164,9 +172,9 @@ int view_add_interpreter(struct view *view, const char *start)
 		if (readlink(path, link, sizeof(link) - 1) < 0 && errno != EINVAL)
 			return fail_errno("%s", path);
 		if (!*link)
-			return add_hop(view, path, link);
+			return add_hop(view, path, link, libraries);
 		TRY(follow(path, link, next));
-		TRY(add_hop(view, path, link));
+		TRY(add_hop(view, path, link, libraries));
 		TRY(path_format(path, "%s", next));
 	}
 	return fail_with(ELOOP, "%s leads through more than %d links", start, HOPS_MAX);

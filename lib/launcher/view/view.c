@@ -134,7 +134,7 @@ static int add_interpreters(struct view *view, const struct policy *policy)
 			continue;
 
 		size_t first_added = view->count;
-		int status = view_add_interpreter(view, path);
+		int status = view_add_interpreter(view, path, &view->libraries[id]);
 
 		if (status == 0)
 			status = view_check_interpreter(view, path, first_added);

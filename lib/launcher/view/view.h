@@ -30,9 +30,10 @@ struct view_entry {
 struct view {
 	struct view_entry *entry; /* in the order in which to place them */
 	size_t count;
-	size_t first_chosen;		   /* those before it are the system's */
-	char *interpreter[LANGUAGE_COUNT]; /* NULL where the host has none */
-	char *search_path;		   /* the program's PATH */
+	size_t first_chosen;			  /* those before it are the system's */
+	char *interpreter[LANGUAGE_COUNT];	  /* NULL where the host has none */
+	struct strings libraries[LANGUAGE_COUNT]; /* where on the host each may keep them */
+	char *search_path;			  /* the program's PATH */
 };
 
 int view_build(struct view *view, const struct policy *policy);
@@ -56,7 +57,7 @@ int view_add(struct view *view, enum entry_kind kind, const char *source, const 
 int view_add_mount(struct view *view, enum entry_kind kind, const char *source, const char *target);
 bool view_shows(const struct view *view, const char *host_path);
 int view_add_system(struct view *view, const struct policy *policy);
-int view_add_interpreter(struct view *view, const char *path);
+int view_add_interpreter(struct view *view, const char *path, struct strings *libraries);
 
 /*
  * An earlier run may have left a link in a `write` folder, so a source that is reached through

@@ -99,18 +99,40 @@ int view_check_source(const struct view *view, const char *source, const struct 
 
 int view_check_interpreter(const struct view *view, const char *path, size_t first_added)
 {
-	const struct view_entry *holder = writable_on_the_way(view, path);
+	const struct view_entry *holds_program = writable_on_the_way(view, path);
 
-	for (size_t i = first_added; holder && i < view->count; i++)
-		if (entry_is_mount(&view->entry[i]) &&
-		    !writable_holder(view, view->entry[i].source))
-			return fail_with(
-				EPERM,
-				"%s lies in the writable folder %s, so programs could point it "
-				"anywhere; "
-				"show the installation that holds %s with `read`, if you mean it",
-				path, holder->source, view->entry[i].source);
+	for (size_t i = first_added; i < view->count; i++) {
+		const struct view_entry *added = &view->entry[i];
+
+		if (!entry_is_mount(added) || writable_holder(view, added->source))
+			continue;
+
+		/* A venv's base is not on the way to its executable. */
+		const struct view_entry *holder =
+			holds_program ?: writable_on_the_way(view, added->target);
+
+		if (holder)
+			return fail_with(EPERM,
+					 "%s lies in the writable folder %s, so programs could "
+					 "point it anywhere; show the installation that holds %s "
+					 "with `read`, if you mean it",
+					 holds_program ? path : added->target, holder->source,
+					 added->source);
+	}
 	return 0;
+}
+
+/* A writable folder that holds `folder`, or lies in it. */
+static const struct view_entry *writable_near(const struct view *view, const char *folder)
+{
+	struct way way = { 0 };
+	bool exists = walk(view, folder, &way);
+
+	for (size_t i = view->first_chosen; exists && i < view->count; i++)
+		if (view->entry[i].kind == ENTRY_WRITE &&
+		    path_within(view->entry[i].source, way.at))
+			return &view->entry[i];
+	return way.entered;
 }
 
 static bool is_loaded_from(const struct policy *policy, const char *folder)
@@ -142,7 +164,10 @@ int view_check_template(const struct view *view, const struct policy *policy)
 	const char *python = view->interpreter[LANGUAGE_PYTHON];
 	const struct view_entry *holder =
 		python && *python == '/' ? writable_on_the_way(view, python) : NULL;
+	const struct strings *libraries = &view->libraries[LANGUAGE_PYTHON];
 
+	for (size_t i = 0; !holder && i < libraries->count; i++)
+		holder = writable_near(view, libraries->item[i]);
 	for (size_t i = view->first_chosen; python && !holder && i < view->count; i++)
 		if (view->entry[i].kind == ENTRY_WRITE &&
 		    is_loaded_from(policy, view->entry[i].target))
@@ -152,7 +177,8 @@ int view_check_template(const struct view *view, const struct policy *policy)
 	return fail_with(
 		EPERM,
 		"warm: the template, which has more rights than a run, would load code from the "
-		"writable folder %s; keep the interpreter, HOME and PYTHONPATH out of it",
+		"writable folder %s; keep the interpreter, its libraries, HOME and PYTHONPATH out "
+		"of it",
 		holder->source);
 }
 
@@ -171,8 +197,12 @@ static int pin_way(struct view *view, size_t outer, size_t inner)
 				 (strlen(view->entry[i].target) == strlen(target) ||
 				  view->entry[i].kind != ENTRY_WRITE);
 		TRY(path_format(source, "%s%s", view->entry[outer].source, target + start));
-		if (!shown && realpath(source, real) && equal(source, real))
-			TRY(view_add_mount(view, ENTRY_WRITE, source, target));
+		if (shown || !realpath(source, real) || !equal(source, real))
+			continue;
+		/* view_add_mount would look it up again, when it may have become a link. */
+		TRY(view_add(view, ENTRY_WRITE, source, target));
+		view->entry[view->count - 1].is_folder = true;
+		view->entry[view->count - 1].in_place = equal(source, target);
 	}
 	return 0;
 }
