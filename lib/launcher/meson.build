@@ -22,6 +22,7 @@ inside_sources = [filters, files(
   'inside/spawner.c',
   'view/interpreter.c',
   'view/system.c',
+  'view/template.c',
   'view/view.c',
   'view/writable.c',
 )]

@@ -125,6 +125,17 @@ def test_template_loads_nothing_from_a_writable_library(home, writable):
     assert printed("print(1)", python=venv, write=venv / "out", warm="on") == "1\n"
 
 
+@pytest.mark.parametrize("form", ["{}/src", "\ufeff{}/src \r\n", "# mine\nimport os\n\n{}/src/\n"])
+def test_template_loads_nothing_from_a_writable_editable_install(home, form):
+    venv, project = make_venv(home / "v[1]"), home / "project"
+    for folder in "src", "out":
+        (project / folder).mkdir(parents=True)
+    (next(venv.glob("lib/*/site-packages")) / "mine.pth").write_text(form.format(project))
+    options = {"python": venv, "warm": "on"}
+    assert "mine.pth" in refusal(write=project, **options)
+    assert printed("print(1)", read=project, write=project / "out", **options) == "1\n"
+
+
 def test_venv_on_a_base_behind_a_linked_folder(home):
     """uv names a minor version by a link to the folder of its newest patch."""
     make_prefix(home / "pythons/3.1.4")

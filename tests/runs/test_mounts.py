@@ -236,3 +236,21 @@ def test_writable_interpreter_cannot_lead_to_a_host_file(tmp_path):
 def test_template_loads_nothing_from_a_writable_folder(tmp_path, place, env):
     assert "would load code" in refusal(write=f"{tmp_path}:{place}", env=env, warm="on")
     assert printed("print(1)", write=f"{tmp_path}:/out", env=env, warm="on") == "1\n"
+
+
+@pytest.mark.parametrize("variable", ["PYTHONPATH", "LD_LIBRARY_PATH", "OPENSSL_MODULES"])
+@pytest.mark.parametrize("writable", ["", "code", "code/inner"])
+def test_template_loads_nothing_that_is_writable_under_another_name(tmp_path, writable, variable):
+    for folder in "code/inner", "results":
+        (tmp_path / folder).mkdir(parents=True)
+    options = {"read": f"{tmp_path}:/project", "env": f"{variable}=/project/code", "warm": "on"}
+    assert "would load code" in refusal(write=f"{tmp_path / writable}:/out", **options)
+    assert printed("print(1)", write=f"{tmp_path}/results:/out", **options) == "1\n"
+
+
+def test_template_takes_only_paths_for_places(tmp_path):
+    options = {"write": f"{tmp_path}:/sandbox/work", "warm": "on"}
+    switches = ["PYTHONUNBUFFERED=1", "PYTHONIOENCODING=utf-8", "LD_BIND_NOW=1"]
+    assert printed("print(1)", env=switches, **options) == "1\n"
+    for variable in "PYTHONPATH=lib", "PYTHONPATH=/a:", "PYTHONUSERBASE=u", "LD_PRELOAD=./a.so":
+        assert "would load code" in refusal(env=variable, **options)

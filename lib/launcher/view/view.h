@@ -68,6 +68,10 @@ int view_check_source(const struct view *view, const char *source, const struct 
 
 /* Refuses the entries that an interpreter added, if a program could have chosen them. */
 int view_check_interpreter(const struct view *view, const char *path, size_t first_added);
+
+/* A `write` folder that lies on the way to a path of the host, or in it. */
+const struct view_entry *view_writable_near(const struct view *view, const char *path);
+
 int view_check_template(const struct view *view, const struct policy *policy);
 
 /* Keeps a `read` path within a `write` folder from being moved aside and replaced. */

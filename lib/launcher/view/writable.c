@@ -122,64 +122,16 @@ int view_check_interpreter(const struct view *view, const char *path, size_t fir
 	return 0;
 }
 
-/* A writable folder that holds `folder`, or lies in it. */
-static const struct view_entry *writable_near(const struct view *view, const char *folder)
+const struct view_entry *view_writable_near(const struct view *view, const char *path)
 {
 	struct way way = { 0 };
-	bool exists = walk(view, folder, &way);
+	bool exists = walk(view, path, &way);
 
 	for (size_t i = view->first_chosen; exists && i < view->count; i++)
 		if (view->entry[i].kind == ENTRY_WRITE &&
 		    path_within(view->entry[i].source, way.at))
 			return &view->entry[i];
 	return way.entered;
-}
-
-static bool is_loaded_from(const struct policy *policy, const char *folder)
-{
-	const struct strings *variables = &policy->value[OPTION_ENV];
-	char path[PATH_MAX];
-
-	for (size_t i = 0; i < variables->count; i++) {
-		const char *variable = variables->item[i];
-
-		if (!starts_with(variable, "PYTHON") && !starts_with(variable, "LD_") &&
-		    !starts_with(variable, "HOME="))
-			continue;
-		for (const char *at = strchr(variable, '='); at; at = strchr(at, ':')) {
-			at++;
-			if (path_format(path, "%s/%.*s", *at == '/' ? "" : WORK_PATH,
-					(int)strcspn(at, ":"), at) < 0)
-				continue;
-			path_tidy(path);
-			if (path_within(path, folder) || path_within(folder, path))
-				return true;
-		}
-	}
-	return path_within(folder, HOME_PATH) || path_within(folder, "/usr");
-}
-
-int view_check_template(const struct view *view, const struct policy *policy)
-{
-	const char *python = view->interpreter[LANGUAGE_PYTHON];
-	const struct view_entry *holder =
-		python && *python == '/' ? writable_on_the_way(view, python) : NULL;
-	const struct strings *libraries = &view->libraries[LANGUAGE_PYTHON];
-
-	for (size_t i = 0; !holder && i < libraries->count; i++)
-		holder = writable_near(view, libraries->item[i]);
-	for (size_t i = view->first_chosen; python && !holder && i < view->count; i++)
-		if (view->entry[i].kind == ENTRY_WRITE &&
-		    is_loaded_from(policy, view->entry[i].target))
-			holder = &view->entry[i];
-	if (!holder)
-		return 0;
-	return fail_with(
-		EPERM,
-		"warm: the template, which has more rights than a run, would load code from the "
-		"writable folder %s; keep the interpreter, its libraries, HOME and PYTHONPATH out "
-		"of it",
-		holder->source);
 }
 
 /* A mount point cannot be renamed, so each folder on the way to `inner` becomes one. */
