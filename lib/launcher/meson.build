@@ -20,6 +20,7 @@ inside_sources = [filters, files(
   'inside/root.c',
   'inside/seal.c',
   'inside/spawner.c',
+  'view/arrange.c',
   'view/interpreter.c',
   'view/system.c',
   'view/template.c',

@@ -136,6 +136,41 @@ def test_template_loads_nothing_from_a_writable_editable_install(home, form):
     assert printed("print(1)", read=project, write=project / "out", **options) == "1\n"
 
 
+@pytest.mark.parametrize("how", ["read", "write"])
+def test_template_loads_nothing_writable_that_is_shown_among_its_libraries(home, how):
+    venv = make_venv(home / "v")
+    (home / "out").mkdir()
+    shown = {"read": [], "write": [f"{home}/out:/out"], "python": venv, "warm": "on"}
+    assert printed("print(1)", **shown) == "1\n"
+    shown[how].append(f"{home}/out:{next(venv.glob('lib/*/site-packages'))}")
+    assert "would load code" in refusal(**shown)
+
+
+def test_lib_beside_a_mere_link_to_python_is_no_library(home):
+    for folder in "bin", "lib/app":
+        (home / folder).mkdir(parents=True)
+    (home / "bin/python3").symlink_to(PYTHON)
+    options = {"python": home / "bin/python3", "write": f"{home}/lib/app:/out", "warm": "on"}
+    assert printed("print(1)", **options) == "1\n"
+
+
+def test_writable_venv_configuration_cannot_choose_a_base(home):
+    venv, other = make_venv(home / "v", "--copies"), make_prefix(home / "other")
+    options = {"python": venv, "write": venv / "pyvenv.cfg"}
+    assert printed("print(1)", warm="off", **options) == "1\n"
+    assert "would load code" in refusal(warm="on", **options)
+    (venv / "pyvenv.cfg").write_text(f"home = {other}/bin\n")
+    assert "could point it anywhere" in refusal(warm="off", **options)
+
+
+@pytest.mark.parametrize("how", ["read", "write"])
+def test_venv_in_a_project_that_is_shown_at_a_link_to_it(home, how):
+    make_venv(home / "p/.venv")
+    (home / "app").symlink_to("p")
+    options = {how: f"{home}/p:{home}/app", "python": home / "app/.venv", "warm": "off"}
+    assert printed("import installed", **options) == "installed\n"
+
+
 def test_venv_on_a_base_behind_a_linked_folder(home):
     """uv names a minor version by a link to the folder of its newest patch."""
     make_prefix(home / "pythons/3.1.4")

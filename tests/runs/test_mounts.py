@@ -254,3 +254,17 @@ def test_template_takes_only_paths_for_places(tmp_path):
     assert printed("print(1)", env=switches, **options) == "1\n"
     for variable in "PYTHONPATH=lib", "PYTHONPATH=/a:", "PYTHONUSERBASE=u", "LD_PRELOAD=./a.so":
         assert "would load code" in refusal(env=variable, **options)
+
+
+@pytest.mark.parametrize(
+    ("write", "place", "env"),
+    [
+        ("/var/tmp/l", "/tmp/l", "PYTHONPATH"),
+        ("/tmp/l", "/var/tmp/l", "PYTHONPATH"),
+        ("/lib/python3/dist-packages", "", "UNUSED"),
+        ("/etc", "", "UNUSED"),
+    ],
+)
+def test_template_check_sees_through_the_roots_links(tmp_path, write, place, env):
+    options = {"write": f"{tmp_path}:{write}", "env": f"{env}={place}", "warm": "on"}
+    assert "would load code" in refusal(**options)

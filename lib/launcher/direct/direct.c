@@ -95,13 +95,22 @@ static int open_exposed(void)
 	return 0;
 }
 
+static int open_mounted(void)
+{
+	TRY(view_build(&handle.view, &handle.policy));
+	TRY(view_arrange(&handle.view));
+	return policy_number(&handle.policy, OPTION_WARM)
+		       ? view_check_template(&handle.view, &handle.policy)
+		       : 0;
+}
+
 int direct_open(bool enclosed)
 {
 	site.boundary = enclosed		  ? BOUNDARY_ENGINE
 			: provider_is("landlock") ? BOUNDARY_LANDLOCK
 						  : BOUNDARY_NAMESPACES;
 	if (!site_is_direct())
-		return view_build(&handle.view, &handle.policy);
+		return open_mounted();
 	return enclosed ? open_enclosed() : open_exposed();
 }
 

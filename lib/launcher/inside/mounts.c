@@ -42,47 +42,15 @@ int scratch_configure(int context, uint64_t disk, unsigned command)
 	return 0;
 }
 
-/* Links on the way resolve as they will in the sandbox, and so cannot lead to the host. */
-static int open_following(int root, const char *path)
-{
-	return open_resolved(root, path, O_PATH, 0, RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS);
-}
-
 /*
- * Follows one link of the root's own, such as /var/tmp, and none in a mount: a program may have
- * left it there, to have a writable folder placed over /usr.
+ * A chosen mount follows no link: a program may have left it, to have a writable folder placed
+ * over /usr. For the rest, links resolve as they will in the sandbox, and cannot lead to the host.
  */
-static int open_chosen(int root, const char *path)
-{
-	const unsigned plain = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS;
-	int fd = open_resolved(root, path, O_PATH, 0, plain);
-
-	if (fd >= 0 || errno != ELOOP)
-		return fd;
-	for (const char *rest = path; *rest;) {
-		char start[PATH_MAX], text[1];
-
-		rest = strchrnul(rest + 1, '/');
-		snprintf(start, sizeof(start), "%.*s", (int)(rest - path), path);
-
-		auto_close int own =
-			open_resolved(root, start, O_PATH | O_NOFOLLOW, 0, plain | RESOLVE_NO_XDEV);
-
-		if (own < 0 || readlinkat(own, "", text, sizeof(text)) < 0)
-			continue;
-
-		auto_close int base = open_following(root, start);
-
-		return base < 0 || !*rest ? take_fd(&base)
-					  : open_resolved(base, rest, O_PATH, 0, plain);
-	}
-	errno = ELOOP;
-	return -1;
-}
-
 static int open_inside(int root, const struct view_entry *entry, const char *path)
 {
-	return entry->kind >= ENTRY_READ ? open_chosen(root, path) : open_following(root, path);
+	uint64_t links = entry->kind >= ENTRY_READ ? RESOLVE_NO_SYMLINKS : RESOLVE_NO_MAGICLINKS;
+
+	return open_resolved(root, path, O_PATH, 0, RESOLVE_IN_ROOT | links);
 }
 
 /* Opens the folder that holds the target, making it and its parents where they are missing. */

@@ -86,10 +86,14 @@ static int note_libraries(struct strings *libraries, const char *prefix)
 /* A venv made with --copies has no link to its base interpreter, only this line. */
 static int add_venv_base(struct view *view, const char *prefix, struct strings *libraries)
 {
-	char path[PATH_MAX], text[PATH_MAX];
+	char file[PATH_MAX], path[PATH_MAX], text[PATH_MAX];
+	size_t first_added = view->count;
 
-	TRY(path_format(path, "%s/pyvenv.cfg", prefix));
-	read_text_at(AT_FDCWD, path, text, sizeof(text));
+	TRY(path_format(file, "%s/pyvenv.cfg", prefix));
+	if (read_text_at(AT_FDCWD, file, text, sizeof(text)) < 0)
+		return 0;
+	TRY(strings_add(libraries, file));
+	TRY(note_libraries(libraries, prefix));
 	for (char *rest = text, *line; (line = strsep(&rest, "\r\n"));) {
 		char key[8];
 		int value = 0;
@@ -100,7 +104,9 @@ static int add_venv_base(struct view *view, const char *prefix, struct strings *
 		TRY(path_format(path, "%s/..", line + value));
 		path_tidy(path);
 		TRY(note_libraries(libraries, path));
-		return view_shows(view, path) || equal(path, "/") ? 0 : add_layout(view, path);
+		if (!view_shows(view, path) && !equal(path, "/"))
+			TRY(add_layout(view, path));
+		return view_check_interpreter(view, file, first_added);
 	}
 	return 0;
 }
@@ -116,7 +122,8 @@ static int add_hop(struct view *view, const char *path, const char *link, struct
 		path_up(prefix);
 		if (!view_shows(view, path))
 			TRY(add_layout(view, prefix));
-		TRY(note_libraries(libraries, prefix));
+		if (!*link)
+			TRY(note_libraries(libraries, prefix));
 		TRY(add_venv_base(view, prefix, libraries));
 	}
 	if (view_shows(view, path))

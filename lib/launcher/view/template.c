@@ -20,9 +20,12 @@ static int refuse(const struct view_entry *writable, const char *way)
 			 writable->source, way);
 }
 
-/* `place` is a path in the sandbox. What is read-only there may be writable under another name. */
-static int check_place(const struct view *view, const char *place, const char *way)
+/* `path` is the sandbox's. What is read-only there may be writable under another name. */
+static int check_place(const struct view *view, const char *path, const char *way)
 {
+	char place[PATH_MAX];
+
+	TRY(view_resolve(view, path, place));
 	for (const struct view_entry *entry = view->entry; entry < view->entry + view->count;
 	     entry++) {
 		bool holds = path_within(place, entry->target);
@@ -46,7 +49,6 @@ static int check_named(const struct view *view, const char *base, const char *na
 	/* Nothing opens a longer path. */
 	if (path_format(place, "%s/%s", *name == '/' ? "" : base, name) < 0)
 		return 0;
-	path_tidy(place);
 	return check_place(view, place, way);
 }
 
@@ -111,6 +113,7 @@ static int check_library(const struct view *view, const char *library)
 	__attribute__((cleanup(globfree))) glob_t found = { 0 };
 
 	TRY(refuse(view_writable_near(view, library), library));
+	TRY(check_place(view, library, library));
 	/* Matching from inside keeps the folder's own characters from acting as a pattern. */
 	if (chdir(library) < 0)
 		return 0;
@@ -124,6 +127,13 @@ static int check_library(const struct view *view, const char *library)
 	return 0;
 }
 
+static bool is_in_system(const char *place)
+{
+	return path_within(place, "/usr") || path_within(place, "/lib") ||
+	       path_within(place, "/lib64") || equal(place, "/etc") ||
+	       starts_with(place, "/etc/ld.so") || starts_with(place, "/etc/python");
+}
+
 int view_check_template(const struct view *view, const struct policy *policy)
 {
 	const char *python = view->interpreter[LANGUAGE_PYTHON];
@@ -135,7 +145,7 @@ int view_check_template(const struct view *view, const struct policy *policy)
 		if (view->entry[i].kind != ENTRY_WRITE)
 			continue;
 		any_writable = true;
-		if (path_within(view->entry[i].target, "/usr"))
+		if (is_in_system(view->entry[i].target))
 			return refuse(&view->entry[i], view->entry[i].target);
 	}
 	if (!any_writable)

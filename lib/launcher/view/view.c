@@ -50,7 +50,7 @@ int view_add(struct view *view, enum entry_kind kind, const char *source, const 
 }
 
 /* Refuses targets that would cover what every sandbox needs. */
-static int check_target(const char *target)
+int view_check_target(const char *target)
 {
 	static const char *const needed[] = { CODE_PATH, RUNTIME_PATH, "/proc", "/dev/pts" };
 
@@ -86,11 +86,11 @@ int view_add_mount(struct view *view, enum entry_kind kind, const char *source, 
 		return fail_errno("%s", source);
 	if (!S_ISDIR(info.st_mode) && !S_ISREG(info.st_mode))
 		return fail_with(EINVAL, "%s is neither a folder nor a regular file", source);
-	TRY(check_target(target));
+	TRY(view_check_target(target));
 	unlink_from_tmp(view, target);
 	TRY(view_add(view, kind, real, target));
 	view->entry[view->count - 1].is_folder = S_ISDIR(info.st_mode);
-	view->entry[view->count - 1].in_place = equal(source, target);
+	view->entry[view->count - 1].in_place = equal(source, target) || same_file(real, target);
 	return 0;
 }
 
@@ -151,16 +151,6 @@ static int add_interpreters(struct view *view, const struct policy *policy)
 	return 0;
 }
 
-/* A folder sorts before what it contains, and of two on one target the read-only one goes on top.
- */
-static int by_target(const void *left, const void *right)
-{
-	const struct view_entry *a = left, *b = right;
-	int order = strcmp(a->target, b->target);
-
-	return order ? order : (int)b->kind - (int)a->kind;
-}
-
 int view_build(struct view *view, const struct policy *policy)
 {
 	TRY(view_add_system(view, policy));
@@ -172,11 +162,7 @@ int view_build(struct view *view, const struct policy *policy)
 	TRY(add_chosen(view, policy, OPTION_READ, NULL));
 	TRY(add_chosen(view, policy, OPTION_WRITE, view->entry + view->first_chosen));
 	TRY(add_chosen(view, policy, OPTION_READ, view->entry + first_read));
-	TRY(view_pin_nested(view));
-	TRY(add_interpreters(view, policy));
-	if (policy_number(policy, OPTION_WARM))
-		TRY(view_check_template(view, policy));
-	qsort(view->entry + view->first_chosen, view->count - view->first_chosen,
-	      sizeof(*view->entry), by_target);
-	return 0;
+	for (size_t i = view->first_chosen; i < view->count; i++)
+		view->entry[i].is_named = true;
+	return add_interpreters(view, policy);
 }

@@ -8,6 +8,9 @@
 #define SANDBOX_ID 1000
 #define SANDBOX_NAME "sandbox"
 
+/* As many as the kernel follows. */
+#define VIEW_LINKS_MAX 40
+
 enum entry_kind {
 	ENTRY_FOLDER,
 	ENTRY_LINK,   /* `source` is what it points to */
@@ -25,6 +28,7 @@ struct view_entry {
 	char *target;
 	bool is_folder;
 	bool in_place; /* shown at the path by which the host knows it */
+	bool is_named; /* in `read` or `write` */
 };
 
 struct view {
@@ -32,11 +36,17 @@ struct view {
 	size_t count;
 	size_t first_chosen;			  /* those before it are the system's */
 	char *interpreter[LANGUAGE_COUNT];	  /* NULL where the host has none */
-	struct strings libraries[LANGUAGE_COUNT]; /* where on the host each may keep them */
+	struct strings libraries[LANGUAGE_COUNT]; /* host paths that each may load from */
 	char *search_path;			  /* the program's PATH */
 };
 
 int view_build(struct view *view, const struct policy *policy);
+
+/* Readies a built view for mounting: in order, with no link in a target, and `read` paths held. */
+int view_arrange(struct view *view);
+
+/* For an arranged view. Refuses `write` folders that the warm template would load code from. */
+int view_check_template(const struct view *view, const struct policy *policy);
 
 static inline bool entry_is_mount(const struct view_entry *entry)
 {
@@ -53,6 +63,7 @@ bool same_file(const char *one, const char *other);
 bool view_nests(const struct view *view, const struct view_entry *entry, enum entry_kind least);
 
 /* For the parts of view_build. */
+int view_check_target(const char *target);
 int view_add(struct view *view, enum entry_kind kind, const char *source, const char *target);
 int view_add_mount(struct view *view, enum entry_kind kind, const char *source, const char *target);
 bool view_shows(const struct view *view, const char *host_path);
@@ -69,10 +80,11 @@ int view_check_source(const struct view *view, const char *source, const struct 
 /* Refuses the entries that an interpreter added, if a program could have chosen them. */
 int view_check_interpreter(const struct view *view, const char *path, size_t first_added);
 
+/* A `write` folder that holds a path of the host, which has no link in it. */
+const struct view_entry *view_writable_holder(const struct view *view, const char *real);
+
 /* A `write` folder that lies on the way to a path of the host, or in it. */
 const struct view_entry *view_writable_near(const struct view *view, const char *path);
 
-int view_check_template(const struct view *view, const struct policy *policy);
-
-/* Keeps a `read` path within a `write` folder from being moved aside and replaced. */
-int view_pin_nested(struct view *view);
+/* Where a path in the sandbox will lead. Links that a program could have left are not followed. */
+int view_resolve(const struct view *view, const char *place, char *resolved);

@@ -6,10 +6,7 @@
 #include "util/error.h"
 #include "util/path.h"
 
-/* As many as the kernel follows. */
-#define LINKS_MAX 40
-
-static const struct view_entry *writable_holder(const struct view *view, const char *real)
+const struct view_entry *view_writable_holder(const struct view *view, const char *real)
 {
 	for (size_t i = view->first_chosen; i < view->count; i++)
 		if (view->entry[i].kind == ENTRY_WRITE && path_within(real, view->entry[i].source))
@@ -29,7 +26,7 @@ struct way {
 
 static void note_place(const struct view *view, struct way *way)
 {
-	way->entered = way->entered ?: writable_holder(view, way->at);
+	way->entered = way->entered ?: view_writable_holder(view, way->at);
 	for (size_t i = view->first_chosen; way->end && i < view->count; i++)
 		if (view->entry[i].kind == ENTRY_WRITE &&
 		    path_within(way->at, view->entry[i].source) &&
@@ -54,8 +51,8 @@ static bool walk(const struct view *view, const char *path, struct way *way)
 		path += size;
 		path_tidy(step);
 		if (readlink(step, link, sizeof(link) - 1) > 0) {
-			way->linked = way->linked ?: writable_holder(view, way->at);
-			if (++way->links > LINKS_MAX || !walk(view, link, way))
+			way->linked = way->linked ?: view_writable_holder(view, way->at);
+			if (++way->links > VIEW_LINKS_MAX || !walk(view, link, way))
 				return false;
 		} else if (errno == EINVAL) {
 			memcpy(way->at, step, sizeof(step));
@@ -104,7 +101,7 @@ int view_check_interpreter(const struct view *view, const char *path, size_t fir
 	for (size_t i = first_added; i < view->count; i++) {
 		const struct view_entry *added = &view->entry[i];
 
-		if (!entry_is_mount(added) || writable_holder(view, added->source))
+		if (!entry_is_mount(added) || view_writable_holder(view, added->source))
 			continue;
 
 		/* A venv's base is not on the way to its executable. */
@@ -132,49 +129,4 @@ const struct view_entry *view_writable_near(const struct view *view, const char 
 		    path_within(view->entry[i].source, way.at))
 			return &view->entry[i];
 	return way.entered;
-}
-
-/* A mount point cannot be renamed, so each folder on the way to `inner` becomes one. */
-static int pin_way(struct view *view, size_t outer, size_t inner)
-{
-	char target[PATH_MAX], source[PATH_MAX], real[PATH_MAX];
-	size_t start = strlen(view->entry[outer].target);
-
-	TRY(path_format(target, "%s", view->entry[inner].target));
-	for (path_up(target); strlen(target) > start; path_up(target)) {
-		bool shown = false;
-
-		for (size_t i = view->first_chosen; i < view->count; i++)
-			shown |= i != outer && path_within(target, view->entry[i].target) &&
-				 (strlen(view->entry[i].target) == strlen(target) ||
-				  view->entry[i].kind != ENTRY_WRITE);
-		TRY(path_format(source, "%s%s", view->entry[outer].source, target + start));
-		if (shown || !realpath(source, real) || !equal(source, real))
-			continue;
-		/* view_add_mount would look it up again, when it may have become a link. */
-		TRY(view_add(view, ENTRY_WRITE, source, target));
-		view->entry[view->count - 1].is_folder = true;
-		view->entry[view->count - 1].in_place = equal(source, target);
-	}
-	return 0;
-}
-
-int view_pin_nested(struct view *view)
-{
-	const size_t count = view->count;
-
-	for (size_t inner = view->first_chosen; inner < count; inner++) {
-		size_t outer = inner;
-
-		for (size_t i = view->first_chosen;
-		     view->entry[inner].kind == ENTRY_READ && i < count; i++)
-			if (view->entry[i].kind == ENTRY_WRITE &&
-			    path_within(view->entry[inner].target, view->entry[i].target) &&
-			    (outer == inner ||
-			     strlen(view->entry[i].target) > strlen(view->entry[outer].target)))
-				outer = i;
-		if (outer != inner)
-			TRY(pin_way(view, outer, inner));
-	}
-	return 0;
 }
