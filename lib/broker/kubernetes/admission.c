@@ -90,24 +90,36 @@ static int compare(const char *place, const char *key, const json_t *sent, const
 	return 0;
 }
 
-/* OpenShift adds an SELinux level and a group for volumes, which give a program nothing. */
+static bool loosens_selinux(const json_t *labels)
+{
+	const char *type = json_text(labels, "type");
+
+	return *json_text(labels, "user") || *json_text(labels, "role") ||
+	       (*type && !equal(type, "container_t"));
+}
+
+/* Clusters add an SELinux level, groups other than root's and IP settings, which give nothing. */
 static const char *loosening(const json_t *context)
 {
-	static const char *const labels[] = { "user", "role", "type" };
 	const json_t *group = json_object_get(context, "fsGroup");
+	const json_t *profile = json_object_get(context, "appArmorProfile");
+	json_t *item;
+	size_t index;
 
-	for (size_t i = 0; i < ARRAY_SIZE(labels); i++)
-		if (*json_text(json_object_get(context, "seLinuxOptions"), labels[i]))
-			return "seLinuxOptions";
-	if (equal(json_text(json_object_get(context, "appArmorProfile"), "type"), "Unconfined"))
+	if (loosens_selinux(json_object_get(context, "seLinuxOptions")))
+		return "seLinuxOptions";
+	if (equal(json_text(profile, "type"), "Unconfined") ||
+	    equal(json_text(profile, "localhostProfile"), "unconfined"))
 		return "appArmorProfile";
 	if (equal(json_text(context, "procMount"), "Unmasked"))
 		return "procMount";
-	if (json_object_get(context, "supplementalGroups"))
-		return "supplementalGroups";
-	if (group && json_integer_value(group) == 0)
-		return "fsGroup";
-	return json_object_get(context, "sysctls") ? "sysctls" : NULL;
+	json_array_foreach(json_object_get(context, "supplementalGroups"), index, item)
+		if (json_integer_value(item) == 0)
+			return "supplementalGroups";
+	json_array_foreach(json_object_get(context, "sysctls"), index, item)
+		if (!starts_with(json_text(item, "name"), "net.ipv"))
+			return "sysctls";
+	return group && json_integer_value(group) == 0 ? "fsGroup" : NULL;
 }
 
 static int check_context(const json_t *owner)
@@ -142,7 +154,8 @@ static int check_annotations(json_t *annotations)
 
 	json_object_foreach(annotations, key, value)
 		if (starts_with(key, "container.apparmor.security.beta.kubernetes.io/") &&
-		    equal(json_text(annotations, key), "unconfined"))
+		    (equal(json_text(annotations, key), "unconfined") ||
+		     equal(json_text(annotations, key), "localhost/unconfined")))
 			return refuse("added to", "metadata.annotations", key);
 	return 0;
 }
