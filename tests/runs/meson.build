@@ -6,6 +6,7 @@ for_every_user = [
   'landlock',
   'limits',
   'mounts',
+  'nested_mounts',
   'ordinary',
   'programs',
   'verdicts',
@@ -16,6 +17,7 @@ foreach name : for_every_user + [
   'monitor',
   'monitor_audit',
   'sanitized',
+  'template_paths',
 ]
   test('runs-' + name, pytest, args: [pytest_args, files('test_' + name + '.py')],
     env: test_env, depends: sbx, suite: 'runs', timeout: 300)

@@ -86,3 +86,32 @@ def test_link_in_a_read_folder_does_not_move_another_path(top, text):
     (top / "other").mkdir()
     (top / "p/m").symlink_to(text)
     assert "link" in refusal(read=f"{top}/p:/p", write=f"{top}/other:/p/m")
+
+
+@pytest.mark.skipif(os.getuid() != 0, reason="only root can make files of two owners")
+@pytest.mark.parametrize("place", ["/in", "/w/a/b/kept"])
+def test_read_path_lends_no_other_owners_files(top, place):
+    out = top / "p/out"
+    os.chown(out, 4321, 4321)
+    (out / "a/key").write_text("private")
+    (out / "a/key").chmod(0o600)
+    shown = {"write": f"{out}:/w", "read": f"{out}/a/b/kept:{place}"}
+    assert printed("cat /w/a/key; touch /w/a/no /w/yes; true", "bash", **shown) == ""
+    assert ((out / "yes").exists(), (out / "a/no").exists()) == (True, False)
+
+
+def test_folder_above_a_read_path_need_not_be_writable(top):
+    out = top / "p/out"
+    (out / "a").chmod(0o555)
+    shown = {"write": f"{out}:/w", "read": f"{out}/a/b/kept/file:/in"}
+    assert printed("cat /in", "bash", **shown) == "text\n"
+    (out / "a").chmod(0o755)
+
+
+def test_read_path_that_another_folder_covers_cannot_be_moved_aside(top):
+    out = top / "p/out"
+    (top / "other").mkdir()
+    write = [f"{out}:/w", f"{top}/other:/w/a/b"]
+    assert run("mv /w/a /w/z", "bash", write=write, read=f"{out}/a/b/kept:/in")["exit_code"]
+    assert (out / "a/b/kept/file").exists()
+    printed("mv /w/a /w/z", "bash", write=write)

@@ -71,11 +71,11 @@ static void lend_ownership(int tree, int proc, const struct view_entry *entry,
 		mount_setattr(tree, "", AT_EMPTY_PATH, &change, sizeof(change));
 }
 
-static int open_source(const struct view_entry *entry)
+/* Copies the mounts at a path that has no link in it. */
+static int open_copy(int dir, const char *path, const struct view_entry *entry)
 {
 	struct mount_attr change = { .attr_set = attributes[entry->kind] };
-	auto_close int source =
-		open_resolved(AT_FDCWD, entry->source, O_PATH, 0, RESOLVE_NO_SYMLINKS);
+	auto_close int source = open_resolved(dir, path, O_PATH, 0, RESOLVE_NO_SYMLINKS);
 	unsigned whole = AT_EMPTY_PATH | AT_RECURSIVE;
 	auto_close int tree =
 		source < 0 ? -1
@@ -147,9 +147,9 @@ int root_build(const struct view *view, const struct identity *identity)
 	/* Sources first, while this is still the user who can reach them. */
 	for (size_t i = 0; i < view->count; i++) {
 		tree[i] = -1;
-		if (!entry_is_mount(&view->entry[i]))
+		if (!entry_is_mount(&view->entry[i]) || view->entry[i].is_part)
 			continue;
-		TRY(tree[i] = open_source(&view->entry[i]));
+		TRY(tree[i] = open_copy(AT_FDCWD, view->entry[i].source, &view->entry[i]));
 		lend_ownership(tree[i], proc, &view->entry[i], identity);
 	}
 	TRY(take_identity(identity));
@@ -162,8 +162,14 @@ int root_build(const struct view *view, const struct identity *identity)
 	if (move_mount(root, "", AT_FDCWD, "/dev", MOVE_MOUNT_F_EMPTY_PATH) < 0)
 		return fail_errno("namespaces: attach the root");
 	for (size_t i = 0; i < view->count; i++) {
-		TRY(check_access(&view->entry[i], tree[i], identity));
-		TRY(entry_place(root, &view->entry[i], tree[i]));
+		const struct view_entry *entry = &view->entry[i];
+
+		/* Taken from the folder around it, a part keeps that folder's owner and rights. */
+		if (entry->is_part)
+			TRY(tree[i] = open_copy(root, entry->target + 1, entry));
+		else
+			TRY(check_access(entry, tree[i], identity));
+		TRY(entry_place(root, entry, tree[i]));
 		close_fd(&tree[i]);
 	}
 	return enter(root, proc);

@@ -82,6 +82,18 @@ int view_resolve(const struct view *view, const char *place, char *resolved)
 	return path_format(resolved, "%s", route.at);
 }
 
+int view_behind(const struct view *view, const char *place, char *path)
+{
+	char resolved[PATH_MAX];
+
+	TRY(view_resolve(view, place, resolved));
+
+	const struct view_entry *entry = provider_of(view, view->count, resolved);
+
+	*path = 0;
+	return entry ? host_path(entry, resolved, path) : 0;
+}
+
 /*
  * Gives a target the one spelling by which it can be compared; mounting then follows no link.
  * A link in a `read` folder counts only if it leads to the entry's own source, so whoever wrote
@@ -122,12 +134,28 @@ static bool is_covered(const struct view *view, size_t outer, const char *place)
 	return false;
 }
 
-/* view_add_mount would look the source up again, when it may have become a link. */
-static int add_found(struct view *view, enum entry_kind kind, const char *source,
-		     const char *target, bool is_folder)
+static int add_part(struct view *view, enum entry_kind kind, const char *source, const char *target,
+		    bool is_folder)
 {
 	TRY(view_add(view, kind, source, target));
 	view->entry[view->count - 1].is_folder = is_folder;
+	view->entry[view->count - 1].is_part = true;
+	return 0;
+}
+
+/* A mount point cannot be renamed, so each folder on the way to a place becomes one. */
+static int pin_way(struct view *view, size_t outer, const char *place)
+{
+	const struct view_entry folder = view->entry[outer];
+	char target[PATH_MAX], source[PATH_MAX], real[PATH_MAX];
+
+	TRY(path_format(target, "%s", place));
+	for (path_up(target); strlen(target) > strlen(folder.target); path_up(target)) {
+		TRY(host_path(&folder, target, source));
+		if (!is_covered(view, outer, target) && realpath(source, real) &&
+		    equal(source, real))
+			TRY(add_part(view, ENTRY_WRITE, source, target, true));
+	}
 	return 0;
 }
 
@@ -143,26 +171,15 @@ static int guard(struct view *view, size_t outer, size_t inner)
 	TRY(path_format(target, "%s/%s", folder.target, kept.source + strlen(folder.source)));
 	path_tidy(target);
 	return is_covered(view, outer, target)
-		       ? 0
-		       : add_found(view, ENTRY_READ, kept.source, target, kept.is_folder);
+		       ? pin_way(view, outer, target)
+		       : add_part(view, ENTRY_READ, kept.source, target, kept.is_folder);
 }
 
-/* A mount point cannot be renamed, so each folder on the way to `inner` becomes one. */
 static int pin(struct view *view, size_t outer, size_t inner)
 {
-	const struct view_entry folder = view->entry[outer];
-	char target[PATH_MAX], source[PATH_MAX], real[PATH_MAX];
+	const char *place = view->entry[inner].target;
 
-	if (!path_within(view->entry[inner].target, folder.target))
-		return 0;
-	TRY(path_format(target, "%s", view->entry[inner].target));
-	for (path_up(target); strlen(target) > strlen(folder.target); path_up(target)) {
-		TRY(host_path(&folder, target, source));
-		if (!is_covered(view, outer, target) && realpath(source, real) &&
-		    equal(source, real))
-			TRY(add_found(view, ENTRY_WRITE, source, target, true));
-	}
-	return 0;
+	return path_within(place, view->entry[outer].target) ? pin_way(view, outer, place) : 0;
 }
 
 /* Entries that a step adds take their turn too. */

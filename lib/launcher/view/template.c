@@ -1,5 +1,7 @@
 /* The warm template has more rights than a run, so it may load no code that a run could write. */
+#include <fnmatch.h>
 #include <glob.h>
+#include <sys/stat.h>
 
 #include "launcher/view/view.h"
 #include "util/cleanup.h"
@@ -64,35 +66,17 @@ static bool takes_paths(const char *name)
 	return false;
 }
 
-static int check_variable(const struct view *view, const char *variable)
-{
-	if (!starts_with(variable, "PYTHON") && !starts_with(variable, "LD_") &&
-	    !starts_with(variable, "OPENSSL_") && !starts_with(variable, "HOME="))
-		return 0;
-
-	auto_free char *name = strdup(variable);
-	char *rest = name;
-
-	if (!name)
-		return fail_memory();
-	strsep(&rest, "=");
-	for (const char *item; (item = strsep(&rest, ":"));)
-		if (strchr(item, '/') || takes_paths(name))
-			TRY(check_named(view, WORK_PATH, item, name));
-	return 0;
-}
-
 /* A .pth file adds its lines to sys.path, as for a project that is installed as editable. */
-static int check_path_file(const struct view *view, const char *library, const char *name)
+static int check_path_file(const struct view *view, const char *site, const char *name)
 {
 	auto_buffer struct buffer text = { 0 };
-	char path[PATH_MAX], folder[PATH_MAX];
+	char place[PATH_MAX], path[PATH_MAX];
+	struct stat info;
 
-	TRY(path_format(path, "%s/%s", library, name));
-	TRY(path_format(folder, "%s", path));
-	path_up(folder);
-	/* One that cannot be read adds nothing. */
-	if (access(path, R_OK) < 0)
+	TRY(path_format(place, "%s/%s", site, name));
+	TRY(check_place(view, place, place));
+	TRY(view_behind(view, place, path));
+	if (stat(path, &info) < 0 || !S_ISREG(info.st_mode) || access(path, R_OK) < 0)
 		return 0;
 	TRY(read_file(path, PATH_FILE_MAX, &text));
 	TRY(buffer_append(&text, "", 1));
@@ -103,61 +87,122 @@ static int check_path_file(const struct view *view, const char *library, const c
 		for (char *end = strchr(line, 0); end > line && strchr(" \t", end[-1]);)
 			*--end = 0;
 		if (*line && *line != '#' && !starts_with(line, "import "))
-			TRY(check_named(view, folder, line, path));
+			TRY(check_named(view, site, line, path));
 	}
 	return 0;
+}
+
+/* Calls `check` for each match in a folder of the sandbox. */
+static int check_matches(const struct view *view, const char *folder, const char *pattern,
+			 int (*check)(const struct view *, const char *folder, const char *name))
+{
+	__attribute__((cleanup(globfree))) glob_t found = { 0 };
+	char path[PATH_MAX];
+
+	TRY(view_behind(view, folder, path));
+	/* Matching from inside keeps the folder's own characters from acting as a pattern. */
+	if (chdir(path) < 0)
+		return 0;
+
+	int status = glob(pattern, GLOB_PERIOD, NULL, &found);
+
+	if (chdir("/") < 0 || status == GLOB_NOSPACE)
+		return fail_errno("warm: list %s", path);
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		TRY(check(view, folder, found.gl_pathv[i]));
+	return 0;
+}
+
+static int check_site(const struct view *view, const char *library, const char *name)
+{
+	char site[PATH_MAX];
+
+	TRY(path_format(site, "%s/%s", library, name));
+	return check_matches(view, site, "*.pth", check_path_file);
+}
+
+static int check_sites(const struct view *view, const char *prefix, const char *part)
+{
+	char library[PATH_MAX];
+
+	TRY(path_format(library, "%s/%s/%s", *prefix == '/' ? "" : WORK_PATH, prefix, part));
+	return check_matches(view, library, "python3*/*-packages", check_site);
 }
 
 static int check_library(const struct view *view, const char *library)
 {
-	__attribute__((cleanup(globfree))) glob_t found = { 0 };
-
 	TRY(refuse(view_writable_near(view, library), library));
 	TRY(check_place(view, library, library));
-	/* Matching from inside keeps the folder's own characters from acting as a pattern. */
-	if (chdir(library) < 0)
-		return 0;
+	return check_sites(view, library, "");
+}
 
-	int status = glob("python3*/*-packages/*.pth", 0, NULL, &found);
+static int check_variable(const struct view *view, const char *variable, const char *separators)
+{
+	auto_free char *name = strdup(variable);
+	char *rest = name;
 
-	if (chdir("/") < 0 || status == GLOB_NOSPACE)
-		return fail_errno("warm: list %s", library);
-	for (size_t i = 0; i < found.gl_pathc; i++)
-		TRY(check_path_file(view, library, found.gl_pathv[i]));
+	if (!name)
+		return fail_memory();
+	strsep(&rest, "=");
+	for (const char *item; (item = strsep(&rest, separators));) {
+		if (strchr(item, '/') || takes_paths(name))
+			TRY(check_named(view, WORK_PATH, item, name));
+		if (equal(name, "HOME"))
+			TRY(check_sites(view, item, ".local/lib"));
+		if (equal(name, "PYTHONUSERBASE") || equal(name, "PYTHONHOME"))
+			TRY(check_sites(view, item, "lib"));
+	}
 	return 0;
+}
+
+static int check_variables(const struct view *view, const struct strings *variables)
+{
+	for (size_t i = 0; i < variables->count; i++) {
+		const char *variable = variables->item[i];
+
+		if (starts_with(variable, "PYTHON") || starts_with(variable, "OPENSSL_") ||
+		    starts_with(variable, "HOME="))
+			TRY(check_variable(view, variable, ":"));
+		if (starts_with(variable, "LD_"))
+			TRY(check_variable(view, variable,
+					   starts_with(variable, "LD_PRELOAD=") ? ": " : ":;"));
+	}
+	return check_variable(view, "HOME=" HOME_PATH, ":");
 }
 
 static bool is_in_system(const char *place)
 {
-	return path_within(place, "/usr") || path_within(place, "/lib") ||
-	       path_within(place, "/lib64") || equal(place, "/etc") ||
-	       starts_with(place, "/etc/ld.so") || starts_with(place, "/etc/python");
+	return path_within(place, "/usr") || starts_with(place, "/etc/python");
 }
 
 int view_check_template(const struct view *view, const struct policy *policy)
 {
+	/* Any interpreter may load from these, or from what they name. */
+	static const char *const common[] = {
+		"/usr/lib",	    "/usr/local/lib",	    "/lib", "/lib64", "/etc/ld.so.preload",
+		"/etc/ld.so.cache", "/etc/ssl/openssl.cnf",
+	};
 	const char *python = view->interpreter[LANGUAGE_PYTHON];
 	const struct strings *libraries = &view->libraries[LANGUAGE_PYTHON];
-	const struct strings *variables = &policy->value[OPTION_ENV];
+	const struct view_entry *chosen = view->entry + view->first_chosen;
+	const struct view_entry *end = view->entry + view->count;
 	bool any_writable = false;
 
-	for (size_t i = view->first_chosen; python && i < view->count; i++) {
-		if (view->entry[i].kind != ENTRY_WRITE)
-			continue;
-		any_writable = true;
-		if (is_in_system(view->entry[i].target))
-			return refuse(&view->entry[i], view->entry[i].target);
-	}
-	if (!any_writable)
+	for (const struct view_entry *entry = chosen; entry < end; entry++)
+		any_writable |= entry->kind == ENTRY_WRITE;
+	if (!python || !any_writable)
 		return 0;
+	for (const struct view_entry *entry = chosen; entry < end; entry++) {
+		if (entry->kind == ENTRY_WRITE && is_in_system(entry->target))
+			return refuse(entry, entry->target);
+		if (fnmatch("*/python3*/*-packages", entry->target, 0) == 0)
+			TRY(check_site(view, entry->target, ""));
+	}
 	if (*python == '/')
 		TRY(refuse(view_writable_near(view, python), python));
 	for (size_t i = 0; i < libraries->count; i++)
 		TRY(check_library(view, libraries->item[i]));
-	/* Every interpreter's shared libraries may come from these, and Debian's packages do. */
-	TRY(check_library(view, "/usr/lib"));
-	TRY(check_library(view, "/usr/local/lib"));
-	for (size_t i = 0; i < variables->count; i++)
-		TRY(check_variable(view, variables->item[i]));
-	return check_place(view, HOME_PATH, "HOME");
+	for (size_t i = 0; i < ARRAY_SIZE(common); i++)
+		TRY(check_library(view, common[i]));
+	return check_variables(view, &policy->value[OPTION_ENV]);
 }

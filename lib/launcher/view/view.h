@@ -29,6 +29,7 @@ struct view_entry {
 	bool is_folder;
 	bool in_place; /* shown at the path by which the host knows it */
 	bool is_named; /* in `read` or `write` */
+	bool is_part;  /* of the `write` folder around it, and mounted over itself */
 };
 
 struct view {
@@ -88,3 +89,6 @@ const struct view_entry *view_writable_near(const struct view *view, const char 
 
 /* Where a path in the sandbox will lead. Links that a program could have left are not followed. */
 int view_resolve(const struct view *view, const char *place, char *resolved);
+
+/* The host's path that will be shown at a place in the sandbox; empty if there is none. */
+int view_behind(const struct view *view, const char *place, char *path);
