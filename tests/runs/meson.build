@@ -9,6 +9,7 @@ for_every_user = [
   'nested_mounts',
   'ordinary',
   'programs',
+  'template_paths',
   'verdicts',
 ]
 
@@ -17,7 +18,6 @@ foreach name : for_every_user + [
   'monitor',
   'monitor_audit',
   'sanitized',
-  'template_paths',
 ]
   test('runs-' + name, pytest, args: [pytest_args, files('test_' + name + '.py')],
     env: test_env, depends: sbx, suite: 'runs', timeout: 300)

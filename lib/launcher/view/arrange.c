@@ -21,7 +21,7 @@ static const struct view_entry *provider_of(const struct view *view, size_t coun
 	return found;
 }
 
-static int host_path(const struct view_entry *mount, const char *place, char *path)
+int entry_host_path(const struct view_entry *mount, const char *place, char *path)
 {
 	TRY(path_format(path, "%s%s", mount->source, place + strlen(mount->target)));
 	path_tidy(path);
@@ -46,7 +46,7 @@ static int read_link(const struct view *view, struct route *route, const char *p
 		return 0;
 	if (entry->kind == ENTRY_LINK)
 		return path_format(text, "%s", entry->source);
-	TRY(host_path(entry, place, path));
+	TRY(entry_host_path(entry, place, path));
 	if (!view_writable_holder(view, path) && readlink(path, text, PATH_MAX - 1) > 0)
 		route->through_chosen |= entry->kind == ENTRY_READ;
 	return 0;
@@ -91,7 +91,7 @@ int view_behind(const struct view *view, const char *place, char *path)
 	const struct view_entry *entry = provider_of(view, view->count, resolved);
 
 	*path = 0;
-	return entry ? host_path(entry, resolved, path) : 0;
+	return entry ? entry_host_path(entry, resolved, path) : 0;
 }
 
 /*
@@ -106,11 +106,13 @@ static int settle(struct view *view, size_t index)
 	char there[PATH_MAX];
 
 	TRY(travel(view, entry->target, &route));
+	if (!route.links)
+		return 0;
 
 	const struct view_entry *below = provider_of(view, index, route.at);
 
-	TRY(below ? host_path(below, route.at, there) : path_format(there, "%s", route.at));
-	if (!route.links || (route.through_chosen && !equal(there, entry->source)))
+	TRY(below ? entry_host_path(below, route.at, there) : path_format(there, "%s", route.at));
+	if (route.through_chosen && !equal(there, entry->source))
 		return 0;
 	TRY(view_check_target(route.at));
 	free(entry->target);
@@ -151,7 +153,7 @@ static int pin_way(struct view *view, size_t outer, const char *place)
 
 	TRY(path_format(target, "%s", place));
 	for (path_up(target); strlen(target) > strlen(folder.target); path_up(target)) {
-		TRY(host_path(&folder, target, source));
+		TRY(entry_host_path(&folder, target, source));
 		if (!is_covered(view, outer, target) && realpath(source, real) &&
 		    equal(source, real))
 			TRY(add_part(view, ENTRY_WRITE, source, target, true));

@@ -3,7 +3,6 @@
  * layout of its files: nothing is executed on the host to ask.
  */
 #include <fcntl.h>
-#include <glob.h>
 #include <stdio.h>
 #include <strings.h>
 #include <sys/stat.h>
@@ -32,19 +31,24 @@ static const struct layout {
 	{ "include", "node/node.h", { "bin", "lib/node_modules" } },
 };
 
+/* Matching from inside keeps the folder's own characters from acting as a pattern. */
+int glob_within(const char *folder, const char *pattern, int flags, glob_t *found)
+{
+	if (chdir(folder) < 0)
+		return 0;
+
+	int status = glob(pattern, flags, NULL, found);
+
+	return chdir("/") < 0 || status == GLOB_NOSPACE ? fail_errno("list %s", folder) : 0;
+}
+
 static bool has_marker(const char *prefix, const struct layout *layout)
 {
 	char folder[PATH_MAX];
-	glob_t found;
+	auto_glob glob_t found = { 0 };
 
-	/* Matching from inside keeps the prefix's own characters from acting as a pattern. */
-	if (path_format(folder, "%s/%s", prefix, layout->marker_folder) < 0 || chdir(folder) < 0)
-		return false;
-
-	bool matched = glob(layout->marker, GLOB_NOSORT, NULL, &found) == 0;
-
-	globfree(&found);
-	return chdir("/") == 0 && matched;
+	return path_format(folder, "%s/%s", prefix, layout->marker_folder) == 0 &&
+	       glob_within(folder, layout->marker, GLOB_NOSORT, &found) == 0 && found.gl_pathc;
 }
 
 /* A part that is a link must stay inside the prefix: whoever wrote the venv chose where it leads.

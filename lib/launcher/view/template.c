@@ -1,6 +1,5 @@
 /* The warm template has more rights than a run, so it may load no code that a run could write. */
 #include <fnmatch.h>
-#include <glob.h>
 #include <sys/stat.h>
 
 #include "launcher/view/view.h"
@@ -37,8 +36,7 @@ static int check_place(const struct view *view, const char *path, const char *wa
 			continue;
 		if (entry->kind == ENTRY_WRITE)
 			return refuse(entry, way);
-		TRY(path_format(on_host, "%s%s", entry->source,
-				holds ? place + strlen(entry->target) : ""));
+		TRY(entry_host_path(entry, holds ? place : entry->target, on_host));
 		TRY(refuse(view_writable_near(view, on_host), way));
 	}
 	return 0;
@@ -96,18 +94,11 @@ static int check_path_file(const struct view *view, const char *site, const char
 static int check_matches(const struct view *view, const char *folder, const char *pattern,
 			 int (*check)(const struct view *, const char *folder, const char *name))
 {
-	__attribute__((cleanup(globfree))) glob_t found = { 0 };
+	auto_glob glob_t found = { 0 };
 	char path[PATH_MAX];
 
 	TRY(view_behind(view, folder, path));
-	/* Matching from inside keeps the folder's own characters from acting as a pattern. */
-	if (chdir(path) < 0)
-		return 0;
-
-	int status = glob(pattern, GLOB_PERIOD, NULL, &found);
-
-	if (chdir("/") < 0 || status == GLOB_NOSPACE)
-		return fail_errno("warm: list %s", path);
+	TRY(glob_within(path, pattern, GLOB_PERIOD, &found));
 	for (size_t i = 0; i < found.gl_pathc; i++)
 		TRY(check(view, folder, found.gl_pathv[i]));
 	return 0;
@@ -129,8 +120,11 @@ static int check_sites(const struct view *view, const char *prefix, const char *
 	return check_matches(view, library, "python3*/*-packages", check_site);
 }
 
-static int check_library(const struct view *view, const char *library)
+static int check_library(const struct view *view, const char *library, struct strings *checked)
 {
+	if (strings_has(checked, library))
+		return 0;
+	TRY(strings_add(checked, library));
 	TRY(refuse(view_writable_near(view, library), library));
 	TRY(check_place(view, library, library));
 	return check_sites(view, library, "");
@@ -184,6 +178,7 @@ int view_check_template(const struct view *view, const struct policy *policy)
 	};
 	const char *python = view->interpreter[LANGUAGE_PYTHON];
 	const struct strings *libraries = &view->libraries[LANGUAGE_PYTHON];
+	auto_strings struct strings checked = { 0 };
 	const struct view_entry *chosen = view->entry + view->first_chosen;
 	const struct view_entry *end = view->entry + view->count;
 	bool any_writable = false;
@@ -201,8 +196,8 @@ int view_check_template(const struct view *view, const struct policy *policy)
 	if (*python == '/')
 		TRY(refuse(view_writable_near(view, python), python));
 	for (size_t i = 0; i < libraries->count; i++)
-		TRY(check_library(view, libraries->item[i]));
+		TRY(check_library(view, libraries->item[i], &checked));
 	for (size_t i = 0; i < ARRAY_SIZE(common); i++)
-		TRY(check_library(view, common[i]));
+		TRY(check_library(view, common[i], &checked));
 	return check_variables(view, &policy->value[OPTION_ENV]);
 }

@@ -1,6 +1,8 @@
 /* What a sandbox's file system shows: worked out once for each launcher, from its policy. */
 #pragma once
 
+#include <glob.h>
+
 #include "policy/languages.h"
 #include "policy/policy.h"
 
@@ -54,11 +56,19 @@ static inline bool entry_is_mount(const struct view_entry *entry)
 	return entry->kind >= ENTRY_DEVICE;
 }
 
+/* The host's path behind a place that lies within a mount's target. */
+int entry_host_path(const struct view_entry *mount, const char *place, char *path);
+
 /* Whether a path lies in the space that each run gets afresh. */
 bool path_is_scratch(const char *path);
 
 /* Whether two paths of the host lead to one file or folder. */
 bool same_file(const char *one, const char *other);
+
+/* Matches in a folder of the host, and finds nothing in one that it cannot enter. */
+int glob_within(const char *folder, const char *pattern, int flags, glob_t *found);
+
+#define auto_glob __attribute__((cleanup(globfree)))
 
 /* Whether an earlier mount of at least this kind contains the entry's target. */
 bool view_nests(const struct view *view, const struct view_entry *entry, enum entry_kind least);
